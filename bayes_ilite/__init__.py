@@ -1,0 +1,1 @@
+"""What a bandit learner believed, inferred from its choices alone."""

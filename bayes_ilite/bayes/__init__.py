@@ -1,0 +1,1 @@
+"""The Bayesian inversion: the model, its fast sampler and the Fit."""

@@ -1,0 +1,1 @@
+"""The bayes-ilite command."""

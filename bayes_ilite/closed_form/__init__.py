@@ -1,0 +1,1 @@
+"""iLITE in closed form, with its measures, guarantees and baselines."""

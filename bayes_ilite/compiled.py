@@ -1,0 +1,78 @@
+"""How the numerical kernels are compiled, cached on disk and announced."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The annotations carry Numba's types, so that a named tuple of them can cross a C callback.
+Vector = Annotated[np.ndarray, numba.float64[::1]]
+Matrix = Annotated[np.ndarray, numba.float64[:, ::1]]
+Cube = Annotated[np.ndarray, numba.float64[:, :, ::1]]
+Cubes = Annotated[np.ndarray, numba.float64[:, :, :, ::1]]
+Indices = Annotated[np.ndarray, numba.int64[::1]]
+IndexCube = Annotated[np.ndarray, numba.uint32[:, :, ::1]]
+
+OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
+_PACKAGE = Path(__file__).parent
+
+
+def kernel(function: Function) -> Function:
+    return numba.njit(function, nogil=True, **OPTIONS)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
+    return numba.njit(function, nogil=True, **(OPTIONS | {"fastmath": {"contract", "reassoc"}}))
+
+
+def inlined(function: Function) -> Function:
+    """A scalar function that is pasted into its callers, so that their loops can be vectorised."""
+    return numba.njit(function, forceinline=True, **(OPTIONS | {"cache": False}))
+
+
+class _Announcer(event.Listener):
+    announced = False
+    last = -np.inf
+
+    def on_start(self, event: Any) -> None:
+        now = time.monotonic()
+        if now - _Announcer.last > 8:
+            first = "Compiling for this machine (once; the result is kept on disk)"
+            print(f"{'Still compiling' if _Announcer.announced else first} ...", file=sys.stderr, flush=True)
+            _Announcer.announced, _Announcer.last = True, now
+
+    def on_end(self, event: Any) -> None:
+        """Only the start of a wait needs explaining."""
+
+
+@contextmanager
+def announcing_compilation(shown: bool = True) -> Iterator[None]:
+    """Say why the first call on a machine is slow."""
+    if not shown:
+        yield
+        return
+    with event.install_listener("numba:compile", _Announcer()):
+        yield
+
+
+def _drop_stale_kernels() -> None:
+    """Numba sees a change to a kernel's own file only, not to the kernels it calls: after an
+    update of the source, compiled code older than any kernel file must go."""
+    sources = [path for folder in ("learner", "bayes", "simulation") for path in _PACKAGE.glob(f"{folder}/*.py")]
+    newest = max(path.stat().st_mtime for path in sources if b"bayes_ilite.compiled" in path.read_bytes())
+    for index in _PACKAGE.glob("*/__pycache__/*.nbi"):
+        with suppress(OSError):
+            if index.stat().st_mtime < newest:
+                index.unlink()
+
+
+_drop_stale_kernels()

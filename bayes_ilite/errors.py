@@ -1,0 +1,37 @@
+"""The one exception for a user's mistake, and the checks that raise it."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """A log, learner, option or file that cannot be used. The message names the cause and a remedy."""
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Values quoted for a message, cut short when there are many."""
+    shown = [repr(value) if isinstance(value, str) else str(value) for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def require_whole(name: str, value: Any, least: int) -> int:
+    whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer()
+    if not whole or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def require_share(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def require_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {listing(choices, 20)}, not {value!r}")
+
+
+def require_seed(seed: Any) -> int | None:
+    return None if seed is None else require_whole("seed", seed, 0)

@@ -1,0 +1,1 @@
+"""What a learner is: its beliefs, its link and its policy."""

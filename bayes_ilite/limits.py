@@ -1,0 +1,12 @@
+"""Sizes past which we refuse before spending memory. docs/logs.md states them."""
+
+ARMS = 500
+ROWS = 50_000_000
+# Rounds times arms in one table of a simulation or of the closed form.
+TABLE_CELLS = 200_000_000
+# Latent values times stored draws.
+STORED_VALUES = 500_000_000
+# Epochs times arms squared: the curvature that preconditions the sampler.
+CURVATURE_CELLS = 400_000_000
+# Unknown learner parameters, counting each subject's.
+UNKNOWNS = 4_000

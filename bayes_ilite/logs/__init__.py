@@ -1,0 +1,1 @@
+"""ActionLog and its readers: the only code that meets users' files."""

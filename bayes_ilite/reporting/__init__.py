@@ -1,0 +1,1 @@
+"""Plots and the HTML report: the only code that imports matplotlib."""

@@ -1,0 +1,1 @@
+"""Demonstrators playing against a bandit, with the truth kept."""

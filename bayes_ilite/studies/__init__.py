@@ -1,0 +1,1 @@
+"""Work that takes many fits or many simulated runs."""
