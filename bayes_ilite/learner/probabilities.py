@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_ilite.compiled import Cube, Matrix, kernel
-from bayes_ilite.learner.rule import LANES, Rule, Scratch, backward, forward, make_scratch
+from bayes_ilite.learner.rule import LANES, Rule, Scratch, adjust, backward, forward, make_scratch
 
 
 def lane_count(rows: int) -> int:
@@ -69,3 +69,10 @@ def log_probabilities(
 def pull_back(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, pull: ArrayLike) -> list[np.ndarray]:
     """The gradients of Σ pull · ln q in the means, the standard deviations and the lapse."""
     return _run(rule, mean, sd, lapse, pull, pulls=True)
+
+
+def adjusted(rule: Rule, probabilities: np.ndarray, lapse: ArrayLike) -> np.ndarray:
+    """ln q from a policy's (row, arm) probabilities that were worked out elsewhere."""
+    stages = np.zeros((4, *probabilities.T.shape))
+    stages[0] = np.log(np.maximum(probabilities.T, 1e-300))
+    return adjust(rule, stages, np.full(len(probabilities), lapse, dtype=float)).T

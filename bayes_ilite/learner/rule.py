@@ -52,6 +52,19 @@ def _stages(rule: Rule) -> tuple[int, int, int]:
 
 
 @kernel
+def adjust(rule: Rule, stages: Cube, lapse: Vector) -> Matrix:
+    """From the policy's ln p in `stages[0]` to ln q: exploration and power, then lapse, then floor."""
+    reweighted, mixed, floored = _stages(rule)
+    if reweighted:
+        adjustments.reweight(stages[0], rule.policy == EXPLORATION, rule.power, stages[1])
+    if mixed > reweighted:
+        adjustments.mix_lapse(stages[reweighted], lapse, stages[mixed])
+    if floored > mixed:
+        adjustments.raise_to_floor(stages[mixed], rule.floor, stages[floored])
+    return stages[floored]
+
+
+@kernel
 def forward(
     rule: Rule, mean: Matrix, sd: Matrix, lapse: Vector, wanted: Matrix, memory: Matrix, scratch: Scratch
 ) -> Matrix:
@@ -61,7 +74,7 @@ def forward(
     carries a solver's state from call to call; zeros will do at first.
     """
     stages = scratch.stages
-    reweighted, mixed, floored = _stages(rule)
+    reweighted, _, floored = _stages(rule)
     if rule.policy == LITE:
         lite.forward(rule.link, rule.even_quantile, mean, sd, memory, scratch.planes, scratch.rows, stages[0])
     else:
@@ -70,13 +83,7 @@ def forward(
             wanted = scratch.planes[3]
             wanted[:] = rule.policy == EXPLORATION or rule.power < 1 or floored == reweighted
         thompson.forward(mean, sd, wanted, scratch.planes, scratch.rows, scratch.grid, scratch.tails, stages[0])
-    if reweighted:
-        adjustments.reweight(stages[0], rule.policy == EXPLORATION, rule.power, stages[1])
-    if mixed > reweighted:
-        adjustments.mix_lapse(stages[reweighted], lapse, stages[mixed])
-    if floored > mixed:
-        adjustments.raise_to_floor(stages[mixed], rule.floor, stages[floored])
-    return stages[floored]
+    return adjust(rule, stages, lapse)
 
 
 @kernel

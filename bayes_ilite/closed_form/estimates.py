@@ -1,0 +1,80 @@
+"""Estimates q̂ of the action probabilities, as (step, arm) arrays with NaN where there is none."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_ilite.errors import InputError, require_seed
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.steps import all_steps
+
+ESTIMATORS = "'logged', 'batch', 'window:N' (causal), 'centred:N' or 'draws:M'"
+_DEFAULT_WINDOW = 50
+
+
+class Estimate(NamedTuple):
+    """`sample_sizes` is, for batch frequencies, the number of choices behind each step's estimate."""
+
+    name: str
+    probabilities: np.ndarray
+    sample_sizes: np.ndarray | None = None
+
+
+def default_estimator(log: ActionLog) -> str:
+    if log.probabilities is not None:
+        return "logged"
+    batched = log.counts is not None or log.n_batches < len(log.actions)
+    return "batch" if batched else f"window:{_DEFAULT_WINDOW}"
+
+
+def estimate(log: ActionLog, estimator: Any, warmup: int, seed: int | None) -> Estimate:
+    estimator = default_estimator(log) if estimator is None else estimator
+    kind, _, size = str(estimator).replace("centered", "centred").partition(":")
+    size = size or (str(_DEFAULT_WINDOW) if kind in ("window", "centred") else "")
+    if estimator == "logged":
+        return Estimate(kind, log._stated_probabilities(warmup, "the estimator 'logged'"))
+    if estimator == "batch":
+        return _batch_frequencies(log, warmup)
+    if kind not in ("window", "centred", "draws") or not size.isdecimal() or int(size) < 2:
+        raise InputError(f"estimator must be {ESTIMATORS}, with N and M at least 2, not {estimator!r}")
+    if kind == "draws":
+        return Estimate(estimator, _auxiliary_draws(log, int(size), warmup, seed))
+    return Estimate(f"{kind}:{size}", _window(log, int(size), kind == "centred", warmup))
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _batch_frequencies(log: ActionLog, warmup: int) -> Estimate:
+    if log.counts is None and log.n_batches == len(log.actions):
+        raise InputError("the estimator 'batch' needs batches: give the log a batch column or a batch_size")
+    counts = log._sum_rows(log.batch_starts, log._free_weights(warmup))
+    batch = log._batch_of_steps(all_steps(log))
+    return Estimate("batch", _shares(counts)[batch], counts.sum(axis=1)[batch])
+
+
+def _auxiliary_draws(log: ActionLog, draws: int, warmup: int, seed: int | None) -> np.ndarray:
+    exact = log._stated_probabilities(warmup, "the estimator 'draws'")
+    known = np.isfinite(exact).all(axis=1)
+    counts = np.zeros_like(exact)
+    counts[known] = np.random.default_rng(require_seed(seed)).multinomial(draws, _shares(exact[known]))
+    return _shares(counts)
+
+
+def _window(log: ActionLog, size: int, centred: bool, warmup: int) -> np.ndarray:
+    """A causal window is the `size` rounds before, and needs them all; a centred one is cut short at the ends."""
+    if log.counts is not None:
+        raise InputError("a window needs the order of the rounds, which a log of counts lacks; use estimator='batch'")
+    totals = np.zeros((len(log.actions) + 1, log.n_arms), dtype=np.int32)
+    free = np.flatnonzero(log._free_rows(warmup))
+    totals[free + 1, log.actions[free]] = 1
+    np.cumsum(totals, axis=0, out=totals)
+    steps, starts = all_steps(log), log._step_starts
+    first, last = np.repeat(starts[:-1], np.diff(starts)), np.repeat(starts[1:], np.diff(starts))
+    if centred:
+        low, high = np.maximum(steps - size // 2, first), np.minimum(steps + size - size // 2, last)
+    else:
+        low, high = np.where(steps - size < first, steps, steps - size), steps
+    return _shares(totals.take(high, axis=0) - totals.take(low, axis=0))

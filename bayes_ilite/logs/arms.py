@@ -1,0 +1,103 @@
+"""The arms of a log, and the probabilities logged for them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_ilite import limits
+from bayes_ilite.errors import listing
+from bayes_ilite.logs import cells
+from bayes_ilite.logs.cells import Source
+from bayes_ilite.logs.headers import option
+from bayes_ilite.logs.labels import as_typed, case_twins, find, natural_key, plain
+
+MOST_DIGITS = 8
+
+
+def declared_arms(arms: Any, source: Source) -> list[Any]:
+    if isinstance(arms, str) or not hasattr(arms, "__iter__"):
+        raise source.error(f"arms must be a list of labels, not {arms!r}")
+    names = [plain(arm) for arm in arms]
+    if len({str(name) for name in names}) < len(names) or len(set(names)) < len(names):
+        raise source.error(f"arms lists a label twice: {listing(names)}")
+    return names
+
+
+def read_arms(
+    column: pd.Series, arms: Sequence[Any] | None, source: Source, counted: bool = False
+) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the arms, −1 where the cell is empty, and the arms' labels."""
+    codes, seen = cells.labels(column, source)
+    nearly_all_different = len(seen) > max(50, len(column) / 2) and arms is None and not counted
+    if max(len(seen), 0 if arms is None else len(declared_arms(arms, source))) > limits.ARMS or nearly_all_different:
+        raise source.error(
+            f"column {column.name!r} has {len(seen):,} different labels in {len(column):,} rows, too many for arms "
+            f"(the limit is {limits.ARMS}). Is it a user ID? Name the arm column with {option('arm')}"
+        )
+    if arms is None:
+        if twins := case_twins(seen):
+            raise source.error(
+                f"the arms {twins[0]!r} and {twins[1]!r} differ only by case; list the arms with arms= (--arms), "
+                "giving one spelling to merge them or both to keep them apart"
+            )
+        for label in {"NA", "NaN", "nan", "null", "None", "N/A"}.intersection(seen):
+            source.notes.append(f"{label!r} is read as an arm; if it marks a missed round, pass missing={label!r}")
+        return codes, seen
+    names = declared_arms(arms, source)
+    places = [find(label, names) for label in seen]
+    if None in places:
+        stranger = codes == places.index(None)
+        raise source.cell_error(column, stranger, f"{{}} is not among the declared arms {listing(names)}; add it")
+    return np.array([*places, -1], dtype=np.int32)[codes], names
+
+
+def with_logged_arms(
+    actions: np.ndarray, names: list[Any], logged: Mapping[str, pd.Series]
+) -> tuple[np.ndarray, list[Any]]:
+    """Add the arms that were never played but have a probability column."""
+    matched = [find(name, names) is not None for name in logged]
+    if not any(matched):
+        return actions, names
+    unplayed = [name for name, known in zip(logged, matched, strict=True) if not known]
+    numeric = not any(isinstance(name, str) for name in names)
+    everyone = sorted([*names, *(as_typed(unplayed) if numeric else unplayed)], key=natural_key)
+    return np.array([*map(everyone.index, names), -1], dtype=np.int32)[actions], everyone
+
+
+def rounding_unit(probabilities: np.ndarray) -> float:
+    """The last decimal place that the probabilities use, or 0 if they look exact."""
+    values = probabilities[np.isfinite(probabilities)]
+    for digits in range(1, MOST_DIGITS + 1):
+        if all((np.abs(part - part.round(digits)) < 1e-14).all() for part in (values[:1000], values)):
+            return 10.0**-digits
+    return 0.0
+
+
+def read_probabilities(logged: Mapping[str, pd.Series], names: list[Any], source: Source) -> np.ndarray | None:
+    """(row, arm) probabilities, with NaN on the rows that have none."""
+    by_arm = {place: column for name, column in logged.items() if (place := find(name, names)) is not None}
+    if not by_arm:
+        if logged:
+            source.notes.append(f"columns that match no arm: {listing(column.name for column in logged.values())}")
+        return None
+    for place, name in enumerate(names):
+        if place not in by_arm:
+            remedy = option(f"p_{name}")
+            raise source.error(f"other arms have a probability column but {name!r} has none; add it, or use {remedy}")
+    table = np.column_stack([cells.numbers(by_arm[place], source) for place in range(len(names))])
+    given = ~np.isnan(table).all(axis=1)
+    for place, column in by_arm.items():
+        wrong = given & ~((table[:, place] >= 0) & (table[:, place] <= 1 + 1e-9))
+        if wrong.any():
+            raise source.cell_error(column, wrong, "{} is not a probability; give a number from 0 to 1")
+    total = table.sum(axis=1)
+    off = np.abs(total - 1) > 1e-5
+    if off.any():
+        off = np.abs(total - 1) > 1e-5 + len(names) * min(rounding_unit(table), 0.01) / 2
+    if off.any():
+        problem = f"the row's probabilities sum to {total[off][0]:.6g}, not 1; is an arm's column missing?"
+        raise source.cell_error(by_arm[0], off, problem)
+    source.notes.append(f"probabilities: {listing(column.name for column in by_arm.values())}")
+    return np.minimum(table, 1)

@@ -1,0 +1,181 @@
+"""`simulate` and `replay`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayes_ilite import limits
+from bayes_ilite.compiled import announcing_compilation
+from bayes_ilite.errors import InputError, require_seed, require_whole
+from bayes_ilite.learner.beliefs import fixed_parameters
+from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.parameters import draw_vectors, natural
+from bayes_ilite.logs.action_log import MISSED, ActionLog, require_log
+from bayes_ilite.logs.arms import declared_arms
+from bayes_ilite.logs.assemble import batch_offsets
+from bayes_ilite.logs.cells import Source
+from bayes_ilite.logs.labels import position_of
+from bayes_ilite.logs.steps import all_steps
+from bayes_ilite.simulation.engine import Plays, Schedule, World, play
+from bayes_ilite.simulation.player import Player, draw_world
+from bayes_ilite.simulation.protocol import Demonstrator
+from bayes_ilite.simulation.round_by_round import FREE
+from bayes_ilite.simulation.run import Run
+
+
+def simulate(
+    learner: Learner | Demonstrator,
+    means: Any = None,
+    rounds: int | None = None,
+    *,
+    arms: int | Sequence[Any] | None = None,
+    batch_size: int | Sequence[int] = 1,
+    episodes: int = 1,
+    forced: Sequence[Any] = (),
+    counts: bool = False,
+    seed: int | None = None,
+) -> Run:
+    """Let a Learner, or any demonstrator, play a bandit.
+
+    Args:
+        means: The arms' true means: a list, a dict by label, or a row an episode. Without them, each
+            episode draws its own from the learner's prior.
+        rounds: The length of an episode. A list of batch sizes implies it.
+        arms: The arms' labels or their number. The default labels are 0, 1, ...
+        batch_size: Rounds between updates of the beliefs: one size, or each batch's.
+        forced: The arms imposed in the first rounds of each episode.
+        counts: Keep only each batch's counts, which is fast for batches of any size.
+
+    >>> run = simulate(Learner("phi"), means=[0, 1], rounds=100, seed=1)
+    >>> run.gaps().shape
+    (200, 6)
+    """
+    plays, true_means, labels, schedule = _simulate(learner, means, rounds, arms, batch_size, episodes, forced, counts, seed)
+    return _as_run(plays, slice(None), true_means, labels, schedule)
+
+
+def simulate_runs(
+    learner: Learner | Demonstrator,
+    means: Any,
+    rounds: int | None,
+    runs: int,
+    *,
+    arms: int | Sequence[Any] | None = None,
+    batch_size: int | Sequence[int] = 1,
+    counts: bool = False,
+    seed: int | None = None,
+) -> list[Run]:
+    """Independent runs of `simulate`, played together, which is much faster than one after another."""
+    plays, true_means, labels, schedule = _simulate(learner, means, rounds, arms, batch_size, runs, (), counts, seed)
+    return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule) for run in range(runs)]
+
+
+def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -> Run:
+    """The beliefs that `learner` would hold along a log, given `rewards` or the log's reward column."""
+    require_log(log)
+    require_learner(learner)
+    if rewards is None and log.rewards is None:
+        raise InputError("replay needs the rewards: give the log a reward column, or pass rewards=")
+    rewards = np.asarray(log.rewards if rewards is None else rewards, dtype=float)
+    if rewards.shape != log.actions.shape:
+        raise InputError(f"rewards needs one value for each of the log's {len(log.actions):,} rows")
+    trials = np.where(log.actions == MISSED, 0, 1 if log.counts is None else log.counts)
+    known = np.where(trials > 0, rewards, 0)
+    bernoulli = learner.rewards == "bernoulli"
+    wrong = ~np.isfinite(known) | (bernoulli & ((known < 0) | (known > trials)))
+    if wrong.any():
+        where = log.to_frame().iloc[int(wrong.argmax())].drop("reward", errors="ignore").to_dict()
+        raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
+    batches = np.arange(log.n_batches)
+    pulls, sums = (log._known_before(batches, learner.delay, weights) for weights in (None, known))
+    player = Player(learner, log.arms, fixed_parameters(learner, log.arms, "replay"))
+    played = batches - log.episode_starts[log._episode_of(batches)]
+    blocks = [slice(first, first + 2000) for first in batches[::2000]]
+    with announcing_compilation():
+        answers = [player.respond(pulls[block], sums[block], played[block]) for block in blocks]
+    by_step = log._batch_of_steps(all_steps(log))
+    probabilities, means = (np.concatenate(parts)[by_step] for parts in zip(*answers, strict=True))
+    return Run(replace(log, rewards=None, probabilities=None), means, probabilities, rewards, None)
+
+
+def arm_labels(arms: Any) -> list[Any]:
+    labels = list(range(require_whole("arms", arms, 2))) if np.isscalar(arms) else declared_arms(arms, Source("arms"))
+    if not 2 <= len(labels) <= limits.ARMS:
+        raise InputError(f"there must be from 2 to {limits.ARMS} arms, not {len(labels):,}")
+    return labels
+
+
+def _simulate(
+    learner: Any, means: Any, rounds: Any, arms: Any, batch_size: Any, runs: int, forced: Any, counts: bool, seed: Any
+) -> tuple[Plays, np.ndarray, list[Any], Schedule]:
+    if hasattr(means, "keys"):
+        arms = list(means.keys()) if arms is None else arms
+        means = [means[arm] for arm in arms]
+    if means is None and (arms is None or not isinstance(learner, Learner)):
+        raise InputError("give the arms' true means, or a Learner and arms= to draw them from its prior")
+    labels = arm_labels(np.shape(np.atleast_1d(means))[-1] if arms is None else arms)
+    runs = require_whole("the number of episodes or runs", runs, 1)
+    schedule = _schedule(rounds, batch_size, forced, counts, labels, runs)
+    rng = np.random.default_rng(require_seed(seed))
+    demonstrator, bernoulli = learner, getattr(learner, "rewards", None) == "bernoulli"
+    if isinstance(learner, Learner):
+        demonstrator = Player(learner, labels, fixed_parameters(learner, labels, "simulate"))
+        if means is None:
+            means = draw_world(learner, labels, natural(draw_vectors(learner, labels, 1, rng)), runs, rng)
+    elif not hasattr(learner, "decide") or isinstance(learner, type):
+        raise InputError(f"expected a Learner or an object with a decide(history) method, not {learner!r}")
+    try:
+        true_means = np.broadcast_to(np.asarray(means, dtype=float), (runs, len(labels))).copy()
+    except (TypeError, ValueError):
+        raise InputError(f"means must be {len(labels)} numbers, or a row of them for each episode") from None
+    if not np.isfinite(true_means).all() or (bernoulli and not ((true_means >= 0) & (true_means <= 1)).all()):
+        raise InputError("means must be success rates from 0 to 1" if bernoulli else "means must be finite")
+    noise_sd = None if bernoulli else np.full((runs, 1), np.sqrt(getattr(learner, "noise_variance", 1.0)))
+    with announcing_compilation():
+        return play(demonstrator, World(true_means, noise_sd), schedule, rng), true_means, labels, schedule
+
+
+def _schedule(rounds: Any, batch_size: Any, forced: Any, counts: bool, labels: list[Any], runs: int) -> Schedule:
+    rounds = require_whole("rounds", np.sum(batch_size) if rounds is None and np.ndim(batch_size) else rounds, 1)
+    batches = len(batch_size) if np.ndim(batch_size) else rounds // require_whole("batch_size", batch_size, 1)
+    cells = runs * len(labels) * (batches if counts else rounds)
+    if cells > limits.TABLE_CELLS:
+        raise InputError(
+            f"{cells:,} beliefs is past the limit of {limits.TABLE_CELLS:,}; "
+            "simulate fewer rounds, or batches with counts=True"
+        )
+    offsets = batch_offsets(rounds, batch_size)
+    if len(forced) > (0 if counts else rounds):
+        raise InputError("forced needs a log of rounds (not counts=True) with at least as many rounds as it lists")
+    if counts:
+        return Schedule(offsets, np.zeros((len(offsets) - 1, len(labels)), dtype=np.int64))
+    imposed = np.full(rounds, FREE)
+    imposed[: len(forced)] = [position_of(arm, labels, "forced arm", "arms") for arm in forced]
+    return Schedule(offsets, imposed)
+
+
+def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule) -> Run:
+    actions, arms = plays.actions[chosen], len(labels)
+    episodes, sizes, counted = len(actions), np.diff(schedule.offsets), actions.ndim == 3
+    batched = counted or len(sizes) < schedule.offsets[-1]
+    rows = np.full(len(sizes), arms) if counted else sizes
+    log = ActionLog(
+        arms=tuple(labels),
+        actions=np.tile(np.arange(arms, dtype=np.int32), episodes * len(sizes)) if counted else actions.ravel(),
+        forced=np.zeros(actions.size, dtype=bool) if counted else np.tile(schedule.imposed >= 0, episodes),
+        rounds=None if counted else np.tile(np.arange(1, actions.shape[1] + 1), episodes),
+        counts=actions.ravel() if counted else None,
+        batch_starts=np.concatenate([[0], np.cumsum(np.tile(rows, episodes))]),
+        episode_starts=np.arange(episodes + 1) * len(sizes),
+        batch_labels=pd.Index(np.tile(np.arange(1, len(sizes) + 1), episodes)) if batched else None,
+        episodes=pd.DataFrame({"episode": np.arange(1, episodes + 1)} if episodes > 1 else None, range(episodes)),
+    )
+    means, probabilities = (
+        (values[chosen].repeat(sizes, axis=1) if batched and not counted else values[chosen]).reshape(-1, arms)
+        for values in (plays.means, plays.probabilities)
+    )
+    return Run(log, means, probabilities, plays.rewards[chosen].ravel(), true_means[chosen])
