@@ -14,7 +14,6 @@ import numpy as np
 from bayes_ilite.closed_form.tails import tail_condition
 from bayes_ilite.errors import InputError, listing, require_share, require_whole
 from bayes_ilite.learner import links
-from bayes_ilite.learner.beliefs import fixed_parameters
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.simulation.demonstrators import confidence_radius
 
@@ -62,8 +61,9 @@ def clean_event_probability(arms: int, rounds: int, delta: float | None = None) 
 
 def information_gain(learner: Learner, arms: int, rounds: int) -> float:
     """γ_T, the greatest ½ ln det(I + Σ₀H/α²) over allocations; for a correlated prior, its diagonal's, which is more."""
-    noise = fixed_parameters(learner, _labels(learner, arms), "the information gain").noise_variance
-    head_start = noise / _prior_variances(learner, arms)
+    if learner.rewards != "gaussian" or "prior_variance" in learner._unknowns():
+        raise InputError("the information gain needs Gaussian rewards and a number for prior_variance")
+    head_start = learner._known_noise / _prior_variances(learner, arms)
     # Each pull goes to the arm with the least α²/σ₀² + n, so all pulled arms end within one of a common level.
     order = np.sort(head_start)
     level = np.min((require_whole("rounds", rounds, 0) + order.cumsum()) / np.arange(1, arms + 1))
@@ -109,7 +109,7 @@ def batched_error(
     eta = frequency_error(arms, batches, batch_size, delta)
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
-    start_up = batch_size * (1 + min(1.0, math.sqrt(_noise(learner))))
+    start_up = batch_size * (1 + min(1.0, math.sqrt(learner._known_noise)))
     return _coverage_weighted(learner, arms, batches * batch_size, other_pulls, threshold, eta, "η", batch_size, start_up)
 
 
@@ -146,7 +146,7 @@ def batched_regret(learner: Learner, arms: int, batches: int, batch_size: int) -
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
     rounds = batches * batch_size
-    variance = 2 * information_gain(learner, arms, rounds) * batch_size / math.log1p(batch_size / _noise(learner))
+    variance = 2 * information_gain(learner, arms, rounds) * batch_size / math.log1p(batch_size / learner._known_noise)
     return regret(learner, arms, rounds, variance)
 
 
@@ -177,18 +177,9 @@ def batch_size_for(
     return sizes[bisect_left(sizes, True, key=enough)]
 
 
-def _labels(learner: Learner, arms: int) -> list[Any]:
-    by_label = [value for value in (learner.prior_variance, learner.prior_mean) if isinstance(value, dict)]
-    return list(by_label[0]) if by_label else list(range(arms))
-
-
 def _prior_variances(learner: Learner, arms: int) -> np.ndarray:
-    return learner._per_arm("prior_variance", _labels(learner, require_whole("arms", arms, 2)))
-
-
-def _noise(learner: Learner) -> float:
-    assert isinstance(learner.noise_variance, float)
-    return learner.noise_variance
+    by_label = learner.prior_variance if isinstance(learner.prior_variance, dict) else None
+    return learner._per_arm("prior_variance", list(by_label or range(require_whole("arms", arms, 2))))
 
 
 def _outside_paper(learner: Learner, arms: int, any_variance: bool = False) -> str | None:
@@ -225,7 +216,7 @@ def _coverage_weighted(
         return Bound(None, failed)
     if not 0 < 2 * error < threshold <= 0.5:
         return Bound(None, f"0 < 2{symbol} < γ ≤ 1/2 fails, with {symbol} = {error:.3g} and γ = {threshold:.3g}")
-    alpha, gain = math.sqrt(_noise(learner)), information_gain(learner, arms, rounds)
+    alpha, gain = math.sqrt(learner._known_noise), information_gain(learner, arms, rounds)
     learning = ((alpha * math.sqrt(2) + math.sqrt(batch_size)) * math.sqrt(gain) + 2 * alpha) / math.sqrt(rounds)
     conditioning = links.link(learner.policy).lipschitz(threshold - 2 * error)
     return Bound(conditioning * error * (learning + (other_pulls + start_up) / rounds))

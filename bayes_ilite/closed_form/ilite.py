@@ -116,7 +116,7 @@ def ilite(
         sd = gaussian_update(pulls, variance, numbers.noise_variance[0])[1]
     else:
         parts = np.array_split(pulls, 1 + pulls.size * log.n_arms // 10**7)
-        sd = np.concatenate([correlated_update(learner, part, numbers.noise_variance)[1] for part in parts])
+        sd = np.concatenate([correlated_update(learner, part)[1] for part in parts])
     by_step = step_references(log, steps, references)
     z *= sd
     z *= numbers.temperature[0]

@@ -19,16 +19,16 @@ def fixed_parameters(learner: Learner, arms: Sequence[Any], purpose: str) -> Par
     return natural(median_vector(learner, arms))
 
 
-def posterior_covariance(learner: Learner, pulls: np.ndarray, noise_variance: Any) -> np.ndarray:
+def posterior_covariance(learner: Learner, pulls: np.ndarray) -> np.ndarray:
     """Σ_t under a correlated prior (equation 2)."""
-    data = (pulls / noise_variance)[..., None] * np.eye(pulls.shape[-1])
+    data = np.divide(pulls, learner._known_noise)[..., None] * np.eye(pulls.shape[-1])
     return np.linalg.inv(np.linalg.inv(learner.prior_covariance) + data)
 
 
-def correlated_update(learner: Learner, pulls: np.ndarray, noise_variance: Any) -> tuple[np.ndarray, np.ndarray]:
+def correlated_update(learner: Learner, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `gaussian_update`, with a matrix of weights: row a weighs every arm's sample mean (equation 3)."""
-    covariance = posterior_covariance(learner, pulls, noise_variance)
-    return covariance * (pulls / noise_variance)[..., None, :], np.sqrt(np.diagonal(covariance, 0, -2, -1))
+    covariance = posterior_covariance(learner, pulls)
+    return covariance * np.divide(pulls, learner._known_noise)[..., None, :], np.sqrt(np.diagonal(covariance, 0, -2, -1))
 
 
 def gaussian_beliefs(
@@ -38,8 +38,8 @@ def gaussian_beliefs(
     if learner.prior_covariance is None:
         weight, sd = gaussian_update(pulls, numbers.prior_variance, numbers.noise_variance)
         return prior_mean + weight * surprise, sd
-    weights, sd = correlated_update(learner, pulls, numbers.noise_variance)
-    return prior_mean + np.einsum("...ab,...b->...a", weights, surprise), sd
+    weights, sd = correlated_update(learner, pulls)
+    return prior_mean + (weights * surprise[..., None, :]).sum(axis=-1), sd
 
 
 class Beliefs:

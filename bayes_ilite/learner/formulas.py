@@ -29,6 +29,10 @@ def angle(rate: Any) -> Any:
     return 2 * np.arcsin(np.sqrt(rate))
 
 
+def rate_of(angles: np.ndarray) -> np.ndarray:
+    return np.sin(np.clip(angles, 0, np.pi) / 2) ** 2
+
+
 @shared
 def beta_angle(successes: Any, failures: Any) -> tuple[Any, Any]:
     """The normal law nearest to Beta(successes, failures) on the scale of `angle`.

@@ -66,8 +66,8 @@ def thompson_means(probabilities: np.ndarray, sd: np.ndarray) -> np.ndarray:
         miss = target[pending] - z[:, 0]
         move = np.linalg.solve(normal, slopes @ miss[..., None])[..., 0]
         means[pending] += move * sd[pending]
-        # The residual stops at the quadrature's error, so it is the gaps' movement that must vanish.
-        done = np.ptp(move * sd[pending], axis=1) < 1e-8 * sd[pending].max(axis=1)
+        # Smaller moves are the quadrature's own error.
+        done = np.abs(move).max(axis=1) < 3e-4
         solved[pending[done & (np.abs(miss).max(axis=1) < 1e-2)]] = True
         pending = pending[~done]
     return np.where(solved[:, None], means, np.nan)

@@ -110,6 +110,8 @@ class Learner:
                     raise InputError(f"{name} applies only to rewards={kind!r}, and this learner's are {self.rewards}")
         if self.prior_covariance is not None and "prior_variance" in changed:
             raise InputError("give prior_variance or prior_covariance, not both")
+        if self.prior_covariance is not None and isinstance(self.noise_variance, Unknown):
+            raise InputError("an Unknown noise_variance is not supported together with prior_covariance")
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Learner":
@@ -144,6 +146,12 @@ class Learner:
     @property
     def _policy_name(self) -> str:
         return self.policy if isinstance(self.policy, str) else self.policy.name
+
+    @property
+    def _known_noise(self) -> float:
+        if isinstance(self.noise_variance, Unknown):
+            raise InputError("this needs a number for noise_variance, not an Unknown")
+        return self.noise_variance
 
     def _per_arm(self, name: str, arms: Sequence[Any]) -> np.ndarray:
         """The field's value for each arm; an Unknown gives its median."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_ilite.learner.beliefs import Beliefs, posterior_covariance
-from bayes_ilite.learner.formulas import angle, angle_spread, beta_angle
+from bayes_ilite.learner.formulas import angle, angle_spread, beta_angle, rate_of
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parameters import Parameters, has_own_world
 from bayes_ilite.learner.probabilities import adjusted, log_probabilities
@@ -34,7 +34,7 @@ class Player:
     def _log_shares(self, pulls: np.ndarray, sums: np.ndarray, means: np.ndarray, sd: np.ndarray) -> np.ndarray:
         learner, temperature, lapse = self.learner, self.numbers.temperature, self.numbers.lapse[..., 0]
         if learner._link is None and learner.prior_covariance is not None:
-            covariance = posterior_covariance(learner, pulls, self.numbers.noise_variance)
+            covariance = posterior_covariance(learner, pulls)
             return adjusted(self.rule, correlated_normal_maxima(means, temperature[..., None] ** 2 * covariance), lapse)
         if learner._link is None and learner.rewards == "bernoulli":
             if self.exact:
@@ -50,7 +50,7 @@ def draw_world(
     noise = rng.standard_normal((runs, len(arms)))
     if learner.rewards == "bernoulli":
         spread = angle_spread(numbers.world_variance, numbers.base_rate)
-        return np.sin(np.clip(angle(numbers.base_rate) + spread * noise, 0, np.pi) / 2) ** 2
+        return rate_of(angle(numbers.base_rate) + spread * noise)
     centre = learner._per_arm("prior_mean", arms)
     if has_own_world(learner):
         return centre + np.sqrt(numbers.world_variance) * noise

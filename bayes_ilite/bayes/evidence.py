@@ -1,0 +1,124 @@
+"""What a log says about the action probabilities q of each epoch.
+
+Every kind of evidence has the log-likelihood Σ (counts · ln q − exposure · q). For draws from q the
+exposure is their number, and its term is constant.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from bayes_ilite.bayes.epochs import DEFAULT_RESOLUTION, Epochs, find_epochs
+from bayes_ilite.errors import InputError, require_choice, require_whole
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.arms import rounding_unit
+
+# No share is trusted more closely than this fraction of itself. For Beta beliefs it covers the
+# normal approximation's error.
+_LEAST_RELATIVE_ERROR = {"gaussian": 3e-3, "bernoulli": 5e-2}
+_EXACT_UNIT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """`kind` is "actions", "draws", "rounded" or "exact". The arrays are (epoch, arm)."""
+
+    kind: str
+    description: str
+    epochs: Epochs
+    counts: np.ndarray
+    exposure: np.ndarray
+
+    @property
+    def multinomial(self) -> bool:
+        return self.kind in ("actions", "draws")
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.counts / self.exposure
+
+
+def gather_evidence(
+    log: ActionLog, learner: Learner, evidence: str, resolution: float | None, probability_draws: int | None
+) -> Evidence:
+    require_choice("evidence", evidence, ("actions", "probabilities"))
+    if resolution is not None and not 0 <= resolution <= 1:
+        raise InputError(f"resolution must be from 0 (the exact model) to 1, not {resolution!r}")
+    if evidence == "probabilities":
+        return _from_probabilities(log, learner, probability_draws)
+    if probability_draws is not None:
+        raise InputError("probability_draws applies only with evidence='probabilities'")
+    free = log._free_rows(learner.warmup)
+    informative = free if log.n_batches == len(free) else np.logical_or.reduceat(free, log.batch_starts[:-1])
+    if not informative.any():
+        raise InputError("the log has no free choice: every round is forced, missed or in the warm-up")
+    rounded = learner.allocation == "rounded"
+    if rounded and log.counts is None and log.n_batches == len(free):
+        raise InputError("allocation='rounded' needs batches: give the log a batch column or a batch_size")
+    resolution = 0.0 if rounded else DEFAULT_RESOLUTION if resolution is None else float(resolution)
+    epochs = find_epochs(log, informative, learner.delay, resolution)
+    marks = np.append(log.batch_starts[epochs.first_batch], len(free))
+    counts = log._sum_rows(marks, free if log.counts is None else free * log.counts).astype(float)
+    sizes = counts.sum(axis=1, keepdims=True)
+    if rounded:
+        # Batches in which nothing new was known have been added up, and their rounding errors with them.
+        merged = np.add.reduceat(informative, epochs.first_batch, dtype=np.int64)[:, None]
+        weights = _rounding_weights(counts / sizes, merged / sizes, epochs, learner)
+        return Evidence("rounded", "the counts, as rounded shares", epochs, *weights)
+    return Evidence("actions", "the actions alone", epochs, counts, np.repeat(sizes, log.n_arms, axis=1))
+
+
+def _from_probabilities(log: ActionLog, learner: Learner, draws: int | None) -> Evidence:
+    """The actions were drawn from these probabilities, so they add nothing but the pull counts."""
+    stated = log._stated_probabilities(learner.warmup, "evidence='probabilities'")
+    steps = np.flatnonzero(np.isfinite(stated[:, 0]))
+    if not len(steps):
+        raise InputError("no free choice in the log has probabilities")
+    informative = np.zeros(log.n_batches, dtype=bool)
+    informative[log._batch_of_steps(steps)] = True
+    epochs = find_epochs(log, informative, learner.delay, 0.0)
+    shares = stated[steps[np.searchsorted(log._batch_of_steps(steps), epochs.first_batch)]]
+    unit = rounding_unit(shares)
+    draws = _apparent_draws(shares, unit) if draws is None else require_whole("probability_draws", draws, 0)
+    if draws:
+        counts = draws * shares / shares.sum(axis=1, keepdims=True)
+        description = f"the logged probabilities, as frequencies of {draws:,} draws"
+        return Evidence("draws", description, epochs, counts, np.full(shares.shape, float(draws)))
+    weights = _rounding_weights(shares, np.array(unit or _EXACT_UNIT), epochs, learner)
+    if unit:
+        return Evidence("rounded", f"the logged probabilities, as rounded to {unit:g}", epochs, *weights)
+    return Evidence("exact", "the logged probabilities, as exact", epochs, *weights)
+
+
+def _apparent_draws(shares: np.ndarray, unit: float) -> int:
+    """m if the shares look like frequencies of m draws, else 0."""
+    if np.abs(shares.sum(axis=1) - 1).max() > 1e-9:
+        return 0
+    values = np.unique(shares)
+    sample = values[:: max(1, len(values) // 40)]
+    draws = math.lcm(*(Fraction(value).limit_denominator(10**6).denominator for value in sample))
+    if not 1 < draws <= 10**6 or np.abs(values * draws - np.round(values * draws)).max() > 1e-7:
+        return 0
+    # Two rounded shares add up to 1 as well. But fresh draws seldom give the same frequency twice running.
+    lively = (draws * shares * (1 - shares) >= 0.9)[:-1]
+    repeats = (shares[1:] == shares[:-1])[lively]
+    return 0 if unit and len(repeats) >= 20 and repeats.mean() > 0.45 else draws
+
+
+def _rounding_weights(
+    shares: np.ndarray, unit: np.ndarray, epochs: Epochs, learner: Learner
+) -> tuple[np.ndarray, np.ndarray]:
+    """Counts and exposures whose likelihood has the spread of rounding to `unit`.
+
+    The variance is twice a uniform error's, since the errors of a row's shares mirror each other. An
+    arm's value repeated from one epoch to the next repeats its error too, so the run counts once.
+    """
+    variance = unit**2 / 6 + (_LEAST_RELATIVE_ERROR[learner.rewards] * shares) ** 2
+    exposure = np.maximum(shares, unit / 2) / variance
+    changed = (np.diff(shares, axis=0, prepend=-1) != 0) | (np.diff(epochs.epoch_episode, prepend=-1) != 0)[:, None]
+    run = np.cumsum(changed.T).reshape(changed.T.shape).T
+    exposure = exposure / np.bincount(run.ravel())[run]
+    return exposure * shares, exposure

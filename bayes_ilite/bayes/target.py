@@ -1,0 +1,138 @@
+"""The posterior in the coordinates that NUTS explores, where it is close to a standard normal.
+
+This is a change of variables, Jacobian included, so the posterior itself is unchanged.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_ilite.bayes.density import Model, Work, log_density
+from bayes_ilite.bayes.hierarchy import Hierarchy, log_prior, size_of, to_values
+from bayes_ilite.bayes.problem import Problem
+from bayes_ilite.bayes.whitening import Root, apply_root, apply_transpose
+from bayes_ilite.compiled import Indices, Matrix, Vector, kernel, summing_kernel
+from bayes_ilite.learner.special import exp
+
+
+class Frame(NamedTuple):
+    """The Laplace approximation at the parameter values `anchor`, and how it follows those in `active`.
+
+    Per unit of a parameter, a slot's white coordinate moves by `shift` and its log scale by `stretch`.
+    """
+
+    anchor: Matrix
+    mode: Vector
+    root: Root
+    active: Indices
+    shift: Matrix
+    stretch: Matrix
+
+
+class Target(NamedTuple):
+    """A position is the hierarchy's coordinates, whitened by `centre` and `spread`, then the slots'."""
+
+    model: Model
+    frame: Frame
+    hierarchy: Hierarchy
+    centre: Vector
+    spread: Matrix
+
+
+class Buffers(NamedTuple):
+    work: Work
+    coordinates: Vector
+    d_coordinates: Vector
+    values: Matrix
+    d_values: Matrix
+    moved: Matrix
+    scaling: Vector
+    white: Vector
+    x: Vector
+    d_x: Vector
+
+
+def make_buffers(problem: Problem) -> Buffers:
+    coordinates, values = size_of(problem.hierarchy), (problem.hierarchy.subjects, len(problem.hierarchy.median))
+    return Buffers(problem.make_work(), *np.zeros((2, coordinates)), *np.zeros((3, *values)), *np.zeros((4, problem.n_slots)))
+
+
+@summing_kernel
+def _place(model: Model, frame: Frame, position: Vector, buffers: Buffers) -> float:
+    """Set `buffers.x` from the slots' position and `buffers.values`; returns the log Jacobian."""
+    white, scaling, moved, log_jacobian = position, buffers.scaling, buffers.moved, 0.0
+    if len(frame.active):
+        white = buffers.white
+        for s in range(len(moved)):
+            for k in range(len(frame.active)):
+                moved[s, k] = buffers.values[s, frame.active[k]] - frame.anchor[s, frame.active[k]]
+        for slot in range(len(position)):
+            s, shift, stretch = model.subject[slot], 0.0, 0.0
+            for k in range(len(frame.active)):
+                shift += frame.shift[slot, k] * moved[s, k]
+                stretch += frame.stretch[slot, k] * moved[s, k]
+            white[slot], scaling[slot] = shift, stretch
+            log_jacobian += stretch
+        _stretch(position, scaling, white)
+    apply_root(model.paths, frame.root, white, buffers.work.state, buffers.x)
+    for slot in range(len(position)):
+        buffers.x[slot] += frame.mode[slot]
+    return log_jacobian
+
+
+@kernel
+def _stretch(position: Vector, scaling: Vector, white: Vector) -> None:
+    for slot in range(len(position)):
+        scaling[slot] = exp(scaling[slot])
+        white[slot] += scaling[slot] * position[slot]
+
+
+@kernel
+def given_values(model: Model, frame: Frame, position: Vector, buffers: Buffers, gradient: Vector) -> float:
+    """The log density of the slots' position given `buffers.values`; also fills `buffers.d_values`."""
+    density = _place(model, frame, position, buffers)
+    density += log_density(model, buffers.values, buffers.x, buffers.work, buffers.d_values, buffers.d_x)
+    apply_transpose(model.paths, frame.root, buffers.d_x, buffers.work.state, gradient)
+    if len(frame.active):
+        for slot in range(len(position)):
+            s, pull = model.subject[slot], gradient[slot]
+            gradient[slot] = pull * buffers.scaling[slot]
+            d_stretch = gradient[slot] * position[slot] + 1
+            for k in range(len(frame.active)):
+                buffers.d_values[s, frame.active[k]] += frame.shift[slot, k] * pull + frame.stretch[slot, k] * d_stretch
+    return density
+
+
+@summing_kernel
+def _set_values(target: Target, position: Vector, buffers: Buffers) -> None:
+    for i in range(len(target.centre)):
+        total = target.centre[i]
+        for j in range(i + 1):
+            total += target.spread[i, j] * position[j]
+        buffers.coordinates[i] = total
+    to_values(target.hierarchy, buffers.coordinates, buffers.values)
+
+
+@kernel
+def locate(target: Target, position: Vector, buffers: Buffers) -> None:
+    """Fill the coordinates, values and x of `buffers`."""
+    _set_values(target, position, buffers)
+    _place(target.model, target.frame, position[len(target.centre) :], buffers)
+
+
+@kernel
+def evaluate(target: Target, position: Vector, buffers: Buffers, gradient: Vector) -> float:
+    """The log posterior, up to a constant; NaN if it or its gradient is not finite."""
+    size = len(target.centre)
+    _set_values(target, position, buffers)
+    density = given_values(target.model, target.frame, position[size:], buffers, gradient[size:])
+    density += log_prior(target.hierarchy, buffers.coordinates, buffers.d_values, buffers.d_coordinates)
+    gradient[:size] = 0.0
+    for i in range(size):
+        for j in range(i + 1):
+            gradient[j] += target.spread[i, j] * buffers.d_coordinates[i]
+    finite = math.isfinite(density)
+    for i in range(len(gradient)):
+        finite &= abs(gradient[i]) < np.inf
+    return density if finite else np.nan
