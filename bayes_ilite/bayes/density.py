@@ -13,7 +13,7 @@ from bayes_ilite.learner import rule as rules
 from bayes_ilite.learner.formulas import angle, gaussian_update
 from bayes_ilite.learner.parameters import BASE_RATE, LAPSE, NOISE, PRIOR, TEMPERATURE, WORLD
 from bayes_ilite.learner.rule import LITE, Rule, Scratch
-from bayes_ilite.learner.special import exp
+from bayes_ilite.learner.special import exp, log
 
 
 class Paths(NamedTuple):
@@ -39,7 +39,7 @@ class Model(NamedTuple):
     has_unknowns: int
     slot_of: IndexCube
     counts: Cube
-    exposure: Cube
+    weights: Cubes
     mixing: Cubes
     mixed_sd: Cube
 
@@ -159,6 +159,24 @@ def _scatter(model: Model, block: int, slots: Matrix, temperature: Vector, d_mea
 
 
 @kernel
+def _weigh(weights: Cube, log_q: Matrix, lanes: Matrix, pull: Matrix) -> None:
+    """The terms of `Evidence`'s log-likelihood beyond Σ counts · ln q."""
+    total, counted, exposed = lanes[3], lanes[4], lanes[5]
+    counted[:], exposed[:] = 0.0, 1e-300
+    for a in range(len(log_q)):
+        for i in range(len(total)):
+            counted[i] += weights[0, a, i]
+            exposed[i] += weights[1, a, i] * exp(log_q[a, i])
+    for i in range(len(total)):
+        total[i] -= counted[i] * log(exposed[i])
+    for a in range(len(log_q)):
+        for i in range(len(total)):
+            q = exp(log_q[a, i])
+            pull[a, i] -= q * (counted[i] / exposed[i] * weights[1, a, i] + weights[2, a, i])
+            total[i] -= q * weights[2, a, i]
+
+
+@kernel
 def _block_likelihood(model: Model, block: int, work: Work, d_values: Matrix) -> float:
     mean, sd, pull, d_mean, d_sd = work.block[0], work.block[1], work.block[2], work.block[3], work.block[4]
     temperature, lapse, d_lapse, total = work.lanes[0], work.lanes[1], work.lanes[2], work.lanes[3]
@@ -173,11 +191,8 @@ def _block_likelihood(model: Model, block: int, work: Work, d_values: Matrix) ->
         for i in range(lanes):
             pull[a, i] = counts[a, i]
             total[i] += counts[a, i] * log_q[a, i]
-        if len(model.exposure):
-            for i in range(lanes):
-                expected = model.exposure[block, a, i] * exp(log_q[a, i])
-                pull[a, i] -= expected
-                total[i] -= expected
+    if len(model.weights):
+        _weigh(model.weights[block], log_q, work.lanes, pull)
     rules.backward(model.rule, mean, sd, lapse, work.memory[block], work.scratch, pull, d_mean, d_sd, d_lapse)
     _scatter(model, block, work.slots, temperature, d_mean, d_sd)
     likelihood = 0.0

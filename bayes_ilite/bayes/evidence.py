@@ -1,11 +1,11 @@
 """What a log says about the action probabilities q of each epoch.
 
-Every kind of evidence has the log-likelihood Σ (counts · ln q − exposure · q). For draws from q the
-exposure is their number, and its term is constant.
+Every kind of evidence has the log-likelihood of a multinomial whose cells are in proportion to
+exposure · q. For draws from q all exposures are equal; for rounded shares they set each arm's precision.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -20,25 +20,59 @@ from bayes_ilite.logs.arms import rounding_unit
 # normal approximation's error.
 _LEAST_RELATIVE_ERROR = {"gaussian": 3e-3, "bernoulli": 5e-2}
 _EXACT_UNIT = 1e-9
+_MOST_COUNTS_AT_FLOOR = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`kind` is "actions", "draws", "rounded" or "exact". The arrays are (epoch, arm)."""
+    """`kind` is "actions", "draws", "rounded" or "exact". The arrays are (epoch, arm).
+
+    Arms marked `apart` stand outside the multinomial, each with a Poisson likelihood of its own.
+    """
 
     kind: str
     description: str
     epochs: Epochs
     counts: np.ndarray
     exposure: np.ndarray
+    apart: np.ndarray | None = None
 
     @property
-    def multinomial(self) -> bool:
-        return self.kind in ("actions", "draws")
+    def plain(self) -> bool:
+        """Whether the log-likelihood is just Σ counts · ln q."""
+        return self.kind in ("actions", "draws") and self.apart is None
 
     @property
     def shares(self) -> np.ndarray:
         return self.counts / self.exposure
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(epoch, 3, arm): the counts inside the multinomial, their exposure, and the exposure of those apart."""
+        apart = np.zeros(self.counts.shape, dtype=bool) if self.apart is None else self.apart
+        return np.stack([self.counts * ~apart, self.exposure * ~apart, self.exposure * apart], axis=1)
+
+    def held_at(self, floor: float) -> np.ndarray:
+        return held_at_floor(floor, self.counts, self.exposure) if self.apart is None else self.apart
+
+
+def held_at_floor(floor: float, counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """Where a share cannot be told from the floor, in a sample large enough that a higher one could be."""
+    expected, shares = floor * exposure, counts / exposure
+    return (expected >= 5) & (counts <= expected + 3 * np.sqrt(expected)) & (shares < shares.max(axis=1, keepdims=True))
+
+
+def soften_floor(evidence: Evidence, floor: float) -> Evidence:
+    """An arm at the floor says only that its belief is below a wall, which a large batch makes too steep for NUTS.
+
+    Capping that arm's counts blurs the wall to about 0.15 of its σ, and leaves the other arms' ratios exact.
+    """
+    held = evidence.held_at(floor)
+    if not held.any():
+        return evidence
+    kept = np.where(held, np.minimum(1, _MOST_COUNTS_AT_FLOOR / (floor * evidence.exposure)), 1)
+    exposure = evidence.exposure * kept
+    return replace(evidence, counts=exposure * (floor + kept * (evidence.shares - floor)), exposure=exposure, apart=held)
 
 
 def gather_evidence(

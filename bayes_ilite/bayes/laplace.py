@@ -3,10 +3,12 @@
 import numpy as np
 
 from bayes_ilite.bayes import whitening
-from bayes_ilite.bayes.density import Model, Work, log_density
+from bayes_ilite.bayes.density import Model, Work, add_up_backward, log_density
 from bayes_ilite.bayes.latent import believed, world_root
 from bayes_ilite.bayes.problem import Problem
 from bayes_ilite.bayes.whitening import Root
+from bayes_ilite.learner.inversion import scores
+from bayes_ilite.learner.links import link
 from bayes_ilite.learner.parameters import natural
 from bayes_ilite.learner.probabilities import log_probabilities
 
@@ -14,33 +16,61 @@ _NUDGE = 1e-3
 _CELLS_AT_ONCE = 2_000_000
 
 
-def held_at_floor(floor: float, counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Where a share cannot be told from the floor, in a sample large enough that a higher one could be."""
-    expected = floor * exposure
-    return (expected >= 5) & (counts <= expected + 3 * np.sqrt(expected))
+def _nudged_beliefs(
+    problem: Problem, values: np.ndarray, latent: np.ndarray, part: slice
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What the policy is given in some epochs, as it is and then with each arm's latent value nudged; and the nudges."""
+    pulls, arms = problem.epoch_pulls[part], problem.log.n_arms
+    nudge = _NUDGE / np.sqrt(pulls + 1)
+    nudged = latent[problem.epochs.slot_of[part]] + np.eye(arms + 1, arms, -1)[:, None] * nudge
+    mean, sd = believed(problem.beliefs, natural(values[problem.epoch_subject[part]]), pulls, nudged, for_policy=True)
+    return mean, sd, nudge
 
 
-def information(problem: Problem, model: Model, values: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """(epoch, arm, arm) Fisher information in the arms' latent values, from nudging one arm at a time."""
-    evidence, arms = problem.evidence, problem.log.n_arms
-    latent = problem.latent(x)[problem.epochs.slot_of]
-    result = np.empty((len(latent), arms, arms))
-    size = max(1, _CELLS_AT_ONCE // arms**2)
-    for part in (slice(first, first + size) for first in range(0, len(latent), size)):
-        pulls, counts, exposure = problem.epoch_pulls[part], evidence.counts[part], evidence.exposure[part]
-        numbers = natural(values[problem.epoch_subject[part]])
-        nudge = _NUDGE / np.sqrt(pulls + 1)
-        nudged = latent[part] + np.eye(arms + 1, arms, -1)[:, None] * nudge
-        mean, sd = believed(problem.beliefs, numbers, pulls, nudged, for_policy=True)
-        if model.rule.floor:
-            # The mode rests against the floor's wall, but the posterior lies in the flat region behind it.
-            mean = mean - 8 * sd.max(axis=-1, keepdims=True) * held_at_floor(model.rule.floor, counts, exposure)
-        log_q = log_probabilities(model.rule, mean, sd, numbers.lapse[:, 0], counts)
+def _parts(problem: Problem) -> list[slice]:
+    size = max(1, _CELLS_AT_ONCE // problem.log.n_arms**2)
+    return [slice(first, first + size) for first in range(0, len(problem.epoch_subject), size)]
+
+
+def _centred_gram(slopes: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For (epoch, latent, arm) slopes less their weighted mean over arms: those times the weights, and their Gram matrix."""
+    centred = slopes - slopes @ (weight / weight.sum(axis=1, keepdims=True))[..., None]
+    weighted = centred * weight[:, None]
+    return weighted, weighted @ centred.transpose(0, 2, 1)
+
+
+def information(problem: Problem, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """(epoch, arm, arm) Fisher information in the arms' latent values."""
+    latent, weights, blocks = problem.latent(x), problem.evidence.weights, []
+    for part in _parts(problem):
+        counts, exposure = weights[part, 0], weights[part, 1]
+        mean, sd, nudge = _nudged_beliefs(problem, values, latent, part)
+        lapse = natural(values[problem.epoch_subject[part]]).lapse[:, 0]
+        log_q = log_probabilities(problem.model.rule, mean, sd, lapse, counts)
+        expected = exposure * np.exp(log_q[0]) + 1e-300
+        expected *= counts.sum(axis=1, keepdims=True) / expected.sum(axis=1, keepdims=True)
+        slopes = (log_q[1:] - log_q[0]).transpose(1, 0, 2) / nudge[..., None]
         # Far from the mode q is tiny where the counts are not; weighing by them keeps the steps sane.
-        weight = np.maximum(exposure * np.exp(log_q[0]), counts - 1)
-        slopes = ((log_q[1:] - log_q[0]) * np.sqrt(weight)).transpose(1, 0, 2) / nudge[..., None]
-        result[part] = slopes @ slopes.transpose(0, 2, 1)
-    return result
+        blocks.append(_centred_gram(slopes, np.maximum(expected, counts - 1) + 1e-300)[1])
+        if problem.evidence.apart is not None:
+            blocks[-1] += (slopes * (weights[part, 2] * np.exp(log_q[0]))[:, None]) @ slopes.transpose(0, 2, 1)
+    return np.concatenate(blocks)
+
+
+def least_squares(
+    problem: Problem, values: np.ndarray, z: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, Root]:
+    """The Gaussian posterior given (epoch, arm) observations of (μ − κ) / σ, with each epoch's κ free."""
+    blocks, d_latent = [], np.zeros(problem.n_slots)
+    for part in _parts(problem):
+        mean, sd, nudge = _nudged_beliefs(problem, values, np.zeros(problem.n_slots), part)
+        sd = np.broadcast_to(sd, mean.shape)[0]
+        weighted, gram = _centred_gram((mean[1:] - mean[0]).transpose(1, 0, 2) / nudge[..., None], precision[part] / sd**2)
+        np.add.at(d_latent, problem.epochs.slot_of[part], (weighted @ (z[part] * sd - mean[0])[..., None])[..., 0])
+        blocks.append(gram)
+    root, gradient = factorise(problem, values, np.concatenate(blocks)), np.empty(problem.n_slots)
+    add_up_backward(problem.model.paths, d_latent, np.empty(problem.log.n_arms), gradient)
+    return unwhiten(problem, root, whiten_gradient(problem, root, gradient)), root
 
 
 def factorise(problem: Problem, values: np.ndarray, epoch_information: np.ndarray) -> Root:
@@ -65,6 +95,12 @@ def unwhiten(problem: Problem, root: Root, white: np.ndarray) -> np.ndarray:
     return out
 
 
+def whiten(problem: Problem, root: Root, x: np.ndarray) -> np.ndarray:
+    out = np.empty(problem.n_slots)
+    whitening.apply_inverse(problem.model.paths, root, x, np.empty(2 * problem.log.n_arms), out)
+    return out
+
+
 def whiten_gradient(problem: Problem, root: Root, gradient: np.ndarray) -> np.ndarray:
     out = np.empty(problem.n_slots)
     whitening.apply_transpose(problem.model.paths, root, gradient, np.empty(2 * problem.log.n_arms), out)
@@ -77,22 +113,25 @@ def density_and_gradient(model: Model, values: np.ndarray, x: np.ndarray, work: 
     return density if np.isfinite(density) and np.isfinite(gradient).all() else -np.inf, gradient
 
 
-def first_guess(problem: Problem, values: np.ndarray, work: Work) -> np.ndarray:
-    """A lapse or a floor makes the likelihood flat far from the answer, so start from the mode without them."""
-    model, start = problem.model, np.zeros(problem.n_slots)
-    if not (model.rule.lapses or model.rule.floor):
-        return start
-    return find_mode(problem, model._replace(rule=model.rule._replace(lapses=0, floor=0.0)), values, start, work)[0]
+def first_guess(problem: Problem, values: np.ndarray) -> np.ndarray:
+    """Invert each epoch's smoothed shares. From zero, the mode of a long log is many Newton steps away."""
+    evidence, arms = problem.evidence, problem.log.n_arms
+    shares = (evidence.counts + 0.5 / arms) / (evidence.exposure + 0.5)
+    shares = shares ** (1 / np.clip(problem.learner.power, 0.1, 10))
+    shares = np.maximum(shares / shares.sum(axis=1, keepdims=True), 1e-100)
+    z = scores(problem.learner._link or link("phi"), shares)
+    precision = np.minimum(evidence.counts, 1e4) * (1 - shares) + 0.05
+    # A heavy-tailed link is flat where its scores are large.
+    return least_squares(problem, values, z, precision / (1 + (z / 8) ** 2))[0]
 
 
-def find_mode(
-    problem: Problem, model: Model, values: np.ndarray, x: np.ndarray, work: Work
-) -> tuple[np.ndarray, Root]:
+def find_mode(problem: Problem, values: np.ndarray, x: np.ndarray, work: Work) -> tuple[np.ndarray, Root]:
     """The result only preconditions the sampler, so a rough mode costs time, never correctness."""
+    model = problem.model
     density, gradient = density_and_gradient(model, values, x, work)
     enough = 0.02 * np.sqrt(problem.log.n_episodes * problem.log.n_arms)
     for _ in range(150):
-        root = factorise(problem, values, information(problem, model, values, x))
+        root = factorise(problem, values, information(problem, values, x))
         white = whiten_gradient(problem, root, gradient)
         if white @ white < enough:
             break

@@ -44,6 +44,7 @@ class _Chain(NamedTuple):
     target: Target
     buffers: Buffers
     next_draw: Indices
+    thin: int
     coordinates: Matrix
     values: Cube
     latent: Annotated[np.ndarray, numba.float32[:, ::1]]
@@ -61,10 +62,10 @@ def _log_posterior(size: int, position: Any, gradient: Any, density: Any, addres
 def _record(size: int, _: int, position: Any, out: Any, address: Any) -> int:
     """Keeping the draws here, in single precision, takes a fraction of the memory of nutpie's own trace."""
     chain = _unpack(address)
-    draw, buffers = chain.next_draw[0], chain.buffers
+    (draw, skipped), buffers = divmod(chain.next_draw[0], chain.thin), chain.buffers
     chain.next_draw[0] += 1
     out[0] = draw
-    if 0 <= draw < len(chain.latent):
+    if skipped == 0 and 0 <= draw < len(chain.latent):
         locate(chain.target, numba.carray(position, size), buffers)
         add_up(chain.target.model.paths, buffers.x, buffers.work.state, buffers.d_x)
         for slot in range(len(buffers.x)):
@@ -103,7 +104,7 @@ def _start(chain: _Chain, seed: int, tune: int, target_accept: float) -> Any:
         shape_info=(["position"], None, [(1,)]),
         _n_dim=size,
     )
-    settings = {"draws": len(chain.latent), "tune": tune, "chains": 1, "cores": 1, "target_accept": target_accept}
+    settings = {"draws": len(chain.latent) * chain.thin, "tune": tune, "chains": 1, "cores": 1, "target_accept": target_accept}
     quiet = {"progress_bar": False, "blocking": False, "return_raw_trace": True}
     return nutpie.sample(CompiledPyMCModel(**fields), seed=seed, **settings, **quiet)
 
@@ -115,7 +116,8 @@ def _finish(sampler: Any, chains: list[_Chain], tune: int, bar: Any) -> dict[str
             trace = sampler.wait(timeout=0.2)
         bar.update(sum(int(chain.next_draw[0]) + tune for chain in chains) - bar.n)
     table = trace.get_arrow_trace()[1][0]
-    return {name: np.array(table.column(theirs).to_numpy()[tune:]) for theirs, name in _STATISTICS.items()}
+    found = {name: table.column(theirs).to_numpy()[tune:].reshape(-1, chains[0].thin) for theirs, name in _STATISTICS.items()}
+    return {name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()}
 
 
 def sample(
@@ -127,6 +129,7 @@ def sample(
     target_accept: float,
     cores: int,
     progress: bool,
+    thin: int = 1,
 ) -> Draws:
     """A chain for each seed, `cores` of them at a time. Each has its own memory, so only its seed decides its draws."""
     hierarchy, shape = target.hierarchy, (len(seeds), draws)
@@ -134,12 +137,12 @@ def sample(
     values = np.zeros((*shape, hierarchy.subjects, len(hierarchy.median)))
     latent = np.zeros((*shape, problem.n_slots), dtype=np.float32)
     chains = [
-        _Chain(target, make_buffers(problem), np.array([-tune]), coordinates[c], values[c], latent[c])
+        _Chain(target, make_buffers(problem), np.array([-tune]), thin, coordinates[c], values[c], latent[c])
         for c in range(len(seeds))
     ]
     running: list[Any] = []
     statistics = []
-    with progress_bar(len(seeds) * (tune + draws), "Sampling", progress) as bar:
+    with progress_bar(len(seeds) * (tune + draws * thin), "Sampling", progress) as bar:
         try:
             for chain, seed in zip(chains, seeds, strict=True):
                 if len(running) == cores:
@@ -153,6 +156,6 @@ def sample(
             for sampler in running:
                 with suppress(Exception):
                     sampler.cancel()
-    if any(chain.next_draw[0] != draws for chain in chains):
+    if any(chain.next_draw[0] != draws * thin for chain in chains):
         raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
     return Draws(coordinates, values, latent, {name: np.stack([s[name] for s in statistics]) for name in statistics[0]})

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_ilite.bayes import density
 from bayes_ilite.bayes.density import Model, Paths, Work
 from bayes_ilite.bayes.epochs import Epochs, innovation_weights
-from bayes_ilite.bayes.evidence import Evidence, gather_evidence
+from bayes_ilite.bayes.evidence import Evidence, gather_evidence, soften_floor
 from bayes_ilite.bayes.hierarchy import Hierarchy, make_hierarchy, size_of
 from bayes_ilite.bayes.latent import world_kind
 from bayes_ilite.errors import InputError
@@ -65,7 +65,7 @@ class Problem:
             has_unknowns=int(size_of(self.hierarchy) > 0),
             slot_of=to_blocks(epochs.slot_of.astype(np.uint32), 0),
             counts=to_blocks(evidence.counts, 0),
-            exposure=np.empty((0, 0, 0)) if evidence.multinomial else to_blocks(evidence.exposure, 0),
+            weights=np.empty((0, 0, 0, 0)) if evidence.plain else to_blocks(evidence.weights, 0),
             mixing=mixing,
             mixed_sd=mixed_sd,
         )
@@ -77,7 +77,7 @@ class Problem:
             slots=np.zeros((8, self.n_slots)),
             state=np.zeros(2 * arms),
             block=np.zeros((5, arms, lanes)),
-            lanes=np.zeros((4, lanes)),
+            lanes=np.zeros((6, lanes)),
             memory=np.zeros((blocks, arms + 1, lanes)),
             scratch=make_scratch(self.model.rule, arms, lanes),
         )
@@ -104,4 +104,7 @@ def pose(
             "both, so the log says nothing about the beliefs"
         )
     hierarchy = make_hierarchy(log, learner)
-    return Problem(log, learner, gather_evidence(log, learner, evidence, resolution, probability_draws), hierarchy)
+    gathered = gather_evidence(log, learner, evidence, resolution, probability_draws)
+    if learner.floor and resolution != 0:
+        gathered = soften_floor(gathered, learner.floor)
+    return Problem(log, learner, gathered, hierarchy)

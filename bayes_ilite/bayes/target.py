@@ -4,7 +4,7 @@ This is a change of variables, Jacobian included, so the posterior itself is unc
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,21 +12,24 @@ from bayes_ilite.bayes.density import Model, Work, log_density
 from bayes_ilite.bayes.hierarchy import Hierarchy, log_prior, size_of, to_values
 from bayes_ilite.bayes.problem import Problem
 from bayes_ilite.bayes.whitening import Root, apply_root, apply_transpose
-from bayes_ilite.compiled import Indices, Matrix, Vector, kernel, summing_kernel
+from bayes_ilite.compiled import Cube, Matrix, Vector, kernel, summing_kernel
+from bayes_ilite.learner.formulas import shared
 from bayes_ilite.learner.special import exp
 
 
 class Frame(NamedTuple):
-    """The Laplace approximation at the parameter values `anchor`, and how it follows those in `active`.
+    """The Laplace approximation at the parameter values `anchor`, and how it follows them.
 
-    Per unit of a parameter, a slot's white coordinate moves by `shift` and its log scale by `stretch`.
+    When the values move by Δ, as a row of `features` measures it, a slot's log scale moves by `stretch`·Δ and its white coordinate by
+    `shift`·2 sinh(Δ/2) + `bend`·4 (cosh(Δ/2) − 1), which can follow a square root or its inverse.
     """
 
     anchor: Matrix
     mode: Vector
     root: Root
-    active: Indices
+    features: Matrix
     shift: Matrix
+    bend: Matrix
     stretch: Matrix
 
 
@@ -41,12 +44,14 @@ class Target(NamedTuple):
 
 
 class Buffers(NamedTuple):
+    """One chain's memory. `moved` holds, by subject and feature: Δ, its two `curved` forms, and the gradient in Δ."""
+
     work: Work
     coordinates: Vector
     d_coordinates: Vector
     values: Matrix
     d_values: Matrix
-    moved: Matrix
+    moved: Cube
     scaling: Vector
     white: Vector
     x: Vector
@@ -55,23 +60,34 @@ class Buffers(NamedTuple):
 
 def make_buffers(problem: Problem) -> Buffers:
     coordinates, values = size_of(problem.hierarchy), (problem.hierarchy.subjects, len(problem.hierarchy.median))
-    return Buffers(problem.make_work(), *np.zeros((2, coordinates)), *np.zeros((3, *values)), *np.zeros((4, problem.n_slots)))
+    return Buffers(problem.make_work(), *np.zeros((2, coordinates)), *np.zeros((2, *values)), np.zeros((4, values[0], values[1] + 1)), *np.zeros((4, problem.n_slots)))
+
+
+@shared
+def curved(delta: Any) -> tuple[Any, Any]:
+    """What `shift` and `bend` multiply."""
+    return 2 * np.sinh(delta / 2), 4 * (np.cosh(delta / 2) - 1)
 
 
 @summing_kernel
 def _place(model: Model, frame: Frame, position: Vector, buffers: Buffers) -> float:
     """Set `buffers.x` from the slots' position and `buffers.values`; returns the log Jacobian."""
     white, scaling, moved, log_jacobian = position, buffers.scaling, buffers.moved, 0.0
-    if len(frame.active):
+    if len(frame.features):
         white = buffers.white
-        for s in range(len(moved)):
-            for k in range(len(frame.active)):
-                moved[s, k] = buffers.values[s, frame.active[k]] - frame.anchor[s, frame.active[k]]
+        for s in range(len(frame.anchor)):
+            for k in range(len(frame.features)):
+                delta = 0.0
+                for p in range(frame.anchor.shape[1]):
+                    if frame.features[k, p] != 0:
+                        delta += frame.features[k, p] * (buffers.values[s, p] - frame.anchor[s, p])
+                moved[3, s, k] = 0.0
+                moved[0, s, k], moved[1, s, k], moved[2, s, k] = (delta, *curved(delta))
         for slot in range(len(position)):
             s, shift, stretch = model.subject[slot], 0.0, 0.0
-            for k in range(len(frame.active)):
-                shift += frame.shift[slot, k] * moved[s, k]
-                stretch += frame.stretch[slot, k] * moved[s, k]
+            for k in range(len(frame.features)):
+                shift += frame.shift[slot, k] * moved[1, s, k] + frame.bend[slot, k] * moved[2, s, k]
+                stretch += frame.stretch[slot, k] * moved[0, s, k]
             white[slot], scaling[slot] = shift, stretch
             log_jacobian += stretch
         _stretch(position, scaling, white)
@@ -94,13 +110,19 @@ def given_values(model: Model, frame: Frame, position: Vector, buffers: Buffers,
     density = _place(model, frame, position, buffers)
     density += log_density(model, buffers.values, buffers.x, buffers.work, buffers.d_values, buffers.d_x)
     apply_transpose(model.paths, frame.root, buffers.d_x, buffers.work.state, gradient)
-    if len(frame.active):
+    if len(frame.features):
         for slot in range(len(position)):
             s, pull = model.subject[slot], gradient[slot]
             gradient[slot] = pull * buffers.scaling[slot]
             d_stretch = gradient[slot] * position[slot] + 1
-            for k in range(len(frame.active)):
-                buffers.d_values[s, frame.active[k]] += frame.shift[slot, k] * pull + frame.stretch[slot, k] * d_stretch
+            for k in range(len(frame.features)):
+                odd, even = buffers.moved[1, s, k], buffers.moved[2, s, k]
+                slope = frame.shift[slot, k] * (1 + even / 4) + frame.bend[slot, k] * odd
+                buffers.moved[3, s, k] += slope * pull + frame.stretch[slot, k] * d_stretch
+        for s in range(len(frame.anchor)):
+            for k in range(len(frame.features)):
+                for p in range(frame.anchor.shape[1]):
+                    buffers.d_values[s, p] += frame.features[k, p] * buffers.moved[3, s, k]
     return density
 
 

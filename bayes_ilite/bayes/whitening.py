@@ -91,3 +91,21 @@ def apply_transpose(paths: Paths, root: Root, gradient: Vector, state: Vector, o
             for a in range(b, arms):
                 total += root.world[episode, a, b] * (gradient[episode * arms + a] + state[arms + a])
             out[episode * arms + b] = total
+
+
+@summing_kernel
+def apply_inverse(paths: Paths, root: Root, x: Vector, state: Vector, white: Vector) -> None:
+    arms = paths.arms
+    for episode in range(len(root.world)):
+        for a in range(arms):
+            rest = x[episode * arms + a]
+            state[a], state[arms + a] = 0.0, rest
+            for b in range(a):
+                rest -= root.world[episode, a, b] * white[episode * arms + b]
+            white[episode * arms + a] = rest / root.world[episode, a, a]
+        for slot in range(paths.cell_starts[episode + 1] - 1, paths.cell_starts[episode] - 1, -1):
+            a, rest = paths.arm[slot], x[slot]
+            for i in range(2 * arms):
+                rest -= root.gains[slot, i] * state[i]
+            white[slot], state[a] = rest / root.scale[slot], state[arms + a] + paths.own[slot] * x[slot]
+            state[arms + a] += paths.lasting[slot] * x[slot]

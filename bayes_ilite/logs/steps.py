@@ -56,3 +56,8 @@ def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.nd
     if len(absent):
         raise InputError(f"the log has no {log.step_name} {absent[0]}: they run from {known[0]} to {known[-1]}")
     return steps if episode is None else first + steps[known[steps].get_indexer(wanted)]
+
+
+def step_label(label: Any) -> str:
+    """A round or batch as a reader would write it."""
+    return str(label).removesuffix(" 00:00:00")

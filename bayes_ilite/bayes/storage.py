@@ -1,0 +1,128 @@
+"""A Fit in one NetCDF file. docs/architecture.md describes the format."""
+
+import json
+import os
+import zlib
+from dataclasses import asdict, fields
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ilite.atomic import replacing
+from bayes_ilite.bayes.epochs import Epochs
+from bayes_ilite.bayes.groups import dataset
+from bayes_ilite.bayes.posterior import Posterior
+from bayes_ilite.bayes.result import Fit, Record
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.serialise import learner_from_fields, learner_to_fields
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.version import __version__
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "bayes_ilite_format"
+_LOG_ARRAYS = ("actions", "forced", "rounds", "counts", "batch_starts", "episode_starts", "probabilities", "rewards")
+_DRAW_ARRAYS = ("latent", "values", "shared", "exact_means")
+
+
+def _encode_label(label: Any) -> Any:
+    if isinstance(label, date):
+        return {"timestamp": label.isoformat()}
+    return label.item() if isinstance(label, np.generic) else str(label)
+
+
+def _decode_label(value: dict[str, Any]) -> Any:
+    return pd.Timestamp(value["timestamp"]) if list(value) == ["timestamp"] else value
+
+
+def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
+    total = zlib.crc32(description.encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"
+
+
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+    posterior, log = fit._posterior, fit.log
+    arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
+    arrays |= {f"epochs_{field.name}": getattr(posterior.epochs, field.name) for field in fields(Epochs)}
+    arrays |= {name: getattr(posterior, name) for name in _DRAW_ARRAYS}
+    arrays |= {f"statistic_{name}": values for name, values in fit._statistics.items()}
+    arrays["references"], batch_names = fit._references, None
+    if log.batch_labels is not None:
+        arrays["log_batch_codes"], batch_names = pd.factorize(log.batch_labels)
+    arrays = {name: values for name, values in arrays.items() if values is not None and values.size}
+    described = {
+        "learner": learner_to_fields(fit.learner),
+        "record": asdict(fit._record),
+        "bridge_seed": posterior.bridge_seed,
+        "arms": log.arms,
+        "batch_names": None if batch_names is None else batch_names.tolist(),
+        "episodes": {name: labels.tolist() for name, labels in log.episodes.items()},
+        "notes": log.notes,
+    }
+    description = json.dumps(described, default=_encode_label)
+    state = xr.Dataset({name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()})
+    state["description"] = ("description_0", np.frombuffer(description.encode(), dtype=np.uint8))
+    for name, variable in state.variables.items():
+        variable.encoding = {"_FillValue": None} | ({"zlib": True, "complevel": 1} if str(name).startswith("log_") else {})
+    attributes = {_VERSION_KEY: FORMAT_VERSION, "written_by": __version__, "checksum": _checksum(description, arrays)}
+    statistics = dataset({name: ((), values) for name, values in fit._statistics.items()}, posterior.shape)
+    groups = {"/": xr.Dataset(attrs=attributes), "posterior": fit._variables, "sample_stats": statistics, "bayes_ilite": state}
+    try:
+        with replacing(path) as draft:
+            xr.DataTree.from_dict(groups).to_netcdf(draft, engine="h5netcdf")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}); any earlier file is intact") from None
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a Fit that `Fit.save` wrote, on either PyMC generation."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: there is no such file; check the path")
+    try:
+        with xr.open_dataset(path, engine="h5netcdf") as root:
+            attributes = dict(root.attrs)
+        if _VERSION_KEY not in attributes:
+            raise InputError(f"{path}: is not a saved bayes_ilite fit; give the fit.nc that save() or the fit command wrote")
+        if attributes[_VERSION_KEY] > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: has format version {attributes[_VERSION_KEY]}, newer than this release reads "
+                f"({FORMAT_VERSION}); upgrade bayes_ilite"
+            )
+        state = xr.load_dataset(path, group="bayes_ilite", engine="h5netcdf")
+        arrays = {str(name): variable.to_numpy() for name, variable in state.items()}
+        description = arrays.pop("description").tobytes().decode()
+        if _checksum(description, arrays) != attributes["checksum"]:
+            raise ValueError("its checksum does not match")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, RuntimeError, TypeError, AttributeError) as error:
+        cause = " ".join(str(error).split())[:100]
+        raise InputError(f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again") from None
+    return _rebuild(json.loads(description, object_hook=_decode_label), arrays)
+
+
+def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Fit:
+    names = described["batch_names"]
+    log = ActionLog(
+        arms=tuple(described["arms"]),
+        batch_labels=None if names is None else pd.Index(names)[arrays["log_batch_codes"]],
+        episodes=pd.DataFrame(described["episodes"], pd.RangeIndex(len(arrays["log_episode_starts"]) - 1)),
+        notes=tuple(described["notes"]),
+        **{name: arrays.get(f"log_{name}") for name in _LOG_ARRAYS},
+    )
+    arrays.setdefault("shared", np.empty((*arrays["latent"].shape[:2], 0)))
+    posterior = Posterior(
+        log=log,
+        learner=learner_from_fields(described["learner"]),
+        epochs=Epochs(**{field.name: arrays[f"epochs_{field.name}"] for field in fields(Epochs)}),
+        bridge_seed=described["bridge_seed"],
+        **{name: arrays.get(name) for name in _DRAW_ARRAYS},
+    )
+    statistics = {name.removeprefix("statistic_"): a for name, a in arrays.items() if name.startswith("statistic_")}
+    record = Record(**described["record"] | {"cautions": tuple(described["record"]["cautions"])})
+    return Fit(posterior, arrays["references"], statistics, record)

@@ -1,0 +1,163 @@
+"""Tables and sentences about a posterior."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayes_ilite.bayes.evidence import held_at_floor
+from bayes_ilite.bayes.groups import parameter_variables
+from bayes_ilite.bayes.hierarchy import LOG_SPREAD_SD
+from bayes_ilite.bayes.posterior import Posterior
+from bayes_ilite.errors import require_share
+from bayes_ilite.learner import parameters
+from bayes_ilite.logs.steps import step_label, step_table
+from bayes_ilite.summary import Summary
+
+_STRETCHES = 20
+_MOST_ARMS_IN_WORDS = 6
+
+
+def describe_draws(draws: np.ndarray, prob: float) -> dict[str, np.ndarray]:
+    """Mean, sd and central interval of (step, draw, arm) draws."""
+    ordered = np.ascontiguousarray(draws.transpose(0, 2, 1))
+    ordered.sort(axis=-1)
+    found = {"mean": ordered.mean(axis=-1), "sd": ordered.std(axis=-1, ddof=1)}
+    # Sorting is vectorised and the partitioning inside np.quantile is not.
+    for name, level in (("lower", (1 - require_share("prob", prob)) / 2), ("upper", (1 + prob) / 2)):
+        place, weight = divmod(level * (ordered.shape[-1] - 1), 1)
+        below, above = ordered[..., int(place)], ordered[..., int(place) + 1]
+        found[name] = below + weight * (above - below)
+    return found
+
+
+def share_best(means: np.ndarray) -> np.ndarray:
+    """(step, arm) shares of the draws in which an arm has the highest mean; ties are split."""
+    best = means >= means.max(axis=-1, keepdims=True) - 1e-12
+    return (best / best.sum(axis=-1, keepdims=True)).mean(axis=1)
+
+
+def one_sided(posterior: Posterior) -> np.ndarray:
+    """(episode, arm) reasons, or "", why the last quarter of an episode bounds an arm's mean only from above."""
+    log, learner = posterior.log, posterior.learner
+    starts, ends = log.episode_starts[:-1], log.episode_starts[1:]
+    late = np.where(log.counts is None and log.batch_labels is None, ends - (ends - starts + 3) // 4, ends - 1)
+    marks = log.batch_starts[np.column_stack([late, ends]).ravel()]
+    counts = log._sum_rows(marks, log._free_weights(learner.warmup))[::2]
+    sizes = np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    reasons = np.where((counts == 0) & (sizes >= 20), "no longer played", "")
+    return np.where(held_at_floor(learner.floor, counts, sizes), "held at the floor", reasons)
+
+
+def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndarray, prob: float) -> Summary:
+    log, reasons = posterior.log, one_sided(posterior)
+    table = table.assign(one_sided=reasons.ravel())
+    unit = "probability" if posterior.learner.rewards == "bernoulli" else "reward"
+    if log.n_episodes > 1:
+        by_episode = table["believed_best"].to_numpy().reshape(log.n_episodes, -1).max(axis=1)
+        rivals = table[table["arm"] != table["reference"]]
+        lines = [
+            f"In {np.sum(by_episode >= 0.9):,} of {log.n_episodes:,} episodes we are at least 90% sure which arm the "
+            f"learner ended up believing best. The median final gap is {rivals['mean'].median():.3g}, with a "
+            f"{prob:.0%} interval {(rivals['upper'] - rivals['lower']).median():.3g} wide, in units of {unit}."
+        ]
+        if (reasons != "").any():
+            kinds = " or ".join(np.unique(reasons[reasons != ""]))
+            lines.append(f"{np.sum(reasons != ''):,} answers are one-sided, for arms {kinds}: the prior sets how far behind.")
+        return Summary(table, "\n".join(lines))
+    favourite, reference = int(table["believed_best"].to_numpy().argmax()), int(references[0])
+    chance = table["believed_best"].iloc[favourite]
+    when = f"At {log.step_name} {step_label(log._step_labels[-1])}"
+    sure = "above 99%" if chance > 0.99 else f"{chance:.0%}"
+    lines = [
+        f"{when} the learner {'believed' if chance >= 0.95 else 'most likely believed'} that arm {log.arms[favourite]} "
+        f"was best (probability {sure}). A gap is how far it put an arm behind arm {log.arms[reference]}, in units of {unit}."
+    ]
+    rivals = table.drop(index=reference).sort_values("mean")
+    for row in rivals.head(_MOST_ARMS_IN_WORDS).itertuples():
+        lines.append(f"Arm {row.arm}: gap {row.mean:.3g} ({prob:.0%} interval {row.lower:.3g} to {row.upper:.3g}).")
+    if len(rivals) > _MOST_ARMS_IN_WORDS:
+        lines.append(f"The other {len(rivals) - _MOST_ARMS_IN_WORDS} arms were further behind.")
+    for reason in np.unique(reasons[reasons != ""]):
+        arms = [str(log.arms[arm]) for arm in np.flatnonzero(reasons[0] == reason)]
+        named = ", ".join(arms[:10]) + (f" and {len(arms) - 10} more" if len(arms) > 10 else "")
+        lines.append(
+            f"The answer is one-sided for {'arms' if len(arms) > 1 else 'arm'} {named} ({reason}): the late choices say "
+            "only 'at least this far behind', and the other end rests on earlier choices and the prior."
+        )
+    return Summary(table, "\n".join(lines))
+
+
+def prior_draws(posterior: Posterior, name: str) -> np.ndarray:
+    """Evenly spread quantiles of the prior of one of `parameter_variables`' entries."""
+    base = name.removesuffix("_population").removesuffix("_spread")
+    prior, normal = parameters.unknowns(posterior.learner)[base], ndtri((np.arange(4000) + 0.5) / 4000)
+    between = parameters.RELATIVE_SPREAD * np.exp(LOG_SPREAD_SD * normal)
+    if name.endswith("_spread"):
+        return np.log(prior.factor) * between
+    variance = np.ones(len(normal))
+    if name == base:
+        variance += (base == "prior_variance") * parameters.RELATIVE_SPREAD**2
+        variance += (posterior.values.shape[2] > 1) * np.random.default_rng(0).permutation(between) ** 2
+    centre = parameters.unconstrained(base, prior.median)
+    return parameters.constrained(base, centre + np.log(prior.factor) * np.sqrt(variance) * normal)
+
+
+def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
+    log, levels = posterior.log, [0.5, (1 - prob) / 2, (1 + prob) / 2]
+    labels: dict[str, Any] = {"subject": log._subjects[1], "each_arm": log.arms}
+    rows, lines = [], []
+    for name, (dims, values) in parameter_variables(posterior).items():
+        prior, scale = prior_draws(posterior, name), name.removesuffix("_population")
+        before, narrowing, moves = parameters.unconstrained(scale, prior), [], []
+        for place in np.ndindex(values.shape[2:]):
+            draws = values[(slice(None), slice(None), *place)].ravel()
+            after = parameters.unconstrained(scale, draws)
+            narrowing.append(1 - after.std() / before.std())
+            moves.append((np.median(after) - np.median(before)) / before.std())
+            keys = {dim.removeprefix("each_"): labels[dim][position] for dim, position in zip(dims, place, strict=True)}
+            quantiles = [*np.quantile(prior, levels), *np.quantile(draws, levels), narrowing[-1]]
+            names = ["prior_median", "prior_lower", "prior_upper", "median", "lower", "upper", "narrowed_by"]
+            rows.append({"parameter": name, "subject": "", "arm": "", **keys, **dict(zip(names, quantiles, strict=True))})
+        if not name.endswith(("_population", "_spread")):
+            narrowed, moved = float(np.median(narrowing)), float(np.median(moves))
+            verdict = "little" if narrowed < 0.25 and abs(moved) < 0.75 else "much" if narrowed > 0.7 else "something"
+            lines.append(
+                f"The log says {verdict} about {name}: its spread is {1 - narrowed:.0%} of the prior's, and its median "
+                f"moved {'up' if moved > 0 else 'down'} by {abs(moved):.1f} prior standard deviations."
+            )
+    if "noise_variance" in posterior.learner._unknowns():
+        lines.append(
+            "Scaling the noise and the prior together only rescales the gaps, so their common scale comes from your "
+            "priors alone; the log informs only their ratio."
+        )
+    table = pd.DataFrame(rows)
+    table = table.drop(columns=[key for key in ("subject", "arm") if rows and (table[key] == "").all()])
+    return Summary(table, "\n".join(lines) or "Every parameter of this learner is fixed.")
+
+
+def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
+    """Each stretch is named by its last step. `lower` and `upper` allow for the choices' own randomness."""
+    log, epochs = posterior.log, posterior.epochs
+    inside = np.flatnonzero(epochs.epoch_episode == episode)
+    marks = log.batch_starts[np.append(epochs.first_batch[inside], log.episode_starts[episode + 1])]
+    counts = log._sum_rows(marks, log._free_weights(posterior.learner.warmup))
+    if not len(inside):
+        return pd.DataFrame(columns=[log.step_name, "arm", "choices", "observed", "fitted", "lower", "upper"])
+    sizes, thinned = counts.sum(axis=1), slice(None, None, max(1, posterior.n_draws // 400))
+    q = np.exp(posterior.epoch_log_probabilities(inside, thinned))
+    q /= q.sum(axis=-1, keepdims=True)
+    replicated = np.random.default_rng(0).multinomial(sizes[:, None], q)
+    firsts = np.arange(len(inside))[:: -(-len(inside) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))]
+    totals = np.add.reduceat(sizes, firsts)[:, None]
+    interval = describe_draws(np.add.reduceat(replicated, firsts) / totals[:, None], prob)
+    last_rows = np.append(marks[firsts[1:]], marks[-1]) - 1
+    values = {
+        "choices": np.repeat(totals, log.n_arms, axis=1),
+        "observed": np.add.reduceat(counts, firsts) / totals,
+        "fitted": np.add.reduceat(sizes[:, None] * q.mean(axis=1), firsts) / totals,
+        "lower": interval["lower"],
+        "upper": interval["upper"],
+    }
+    return step_table(log, last_rows if log.counts is None else log._batch_of(last_rows), None, **values)
