@@ -278,6 +278,16 @@ class ActionLog:
             notes=(),
         )
 
+    def _before(self, batch: int) -> "ActionLog":
+        """A one-episode log as it stood when `batch` began: that batch is there, with its choices unseen."""
+        part = self._part(np.arange(batch + 1))
+        end = part.batch_starts[-2] + 1
+        cut = {name: getattr(part, name) for name in ("actions", "forced", "rounds", "counts", "rewards")}
+        cut = {name: None if values is None else values[:end].copy() for name, values in cut.items()}
+        cut["actions"][-1], cut["forced"][-1] = MISSED, False
+        probabilities = part.probabilities if part.probabilities is None or part.counts is not None else part.probabilities[:end]
+        return replace(part, **cut, probabilities=probabilities, batch_starts=np.append(part.batch_starts[:-1], end))
+
 
 def require_log(log: Any) -> None:
     if not isinstance(log, ActionLog):

@@ -1,0 +1,47 @@
+"""Fitting a folder of logs."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from bayes_ilite.bayes.result import Fit
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.files import SUFFIXES, read_log
+from bayes_ilite.studies.parallel import quiet_fit, run_all, task_seeds
+
+
+def fit_many(
+    logs: str | os.PathLike[str] | Mapping[Any, Any],
+    learner: Learner,
+    *,
+    seed: int | None = None,
+    executor: Executor | int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> dict[Any, Fit | Exception]:
+    """Fit each log on its own, and return by name its Fit, or the exception that stopped it.
+
+    Args:
+        logs: A folder, or a mapping from names to logs or files.
+        executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
+        options: Passed to `fit`.
+    """
+    require_learner(learner)
+    named = dict(logs) if isinstance(logs, Mapping) else {path.name: path for path in logs_in(Path(logs))}
+    tasks = [(log, learner, one, options) for log, one in zip(named.values(), task_seeds(seed, len(named)), strict=True)]
+    return dict(zip(named, run_all(_fit_one, tasks, "Fitting", executor, progress), strict=True))
+
+
+def logs_in(folder: Path) -> list[Path]:
+    paths = sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in SUFFIXES and path.is_file())
+    if not paths:
+        raise InputError(f"{folder}: is not a folder with logs in it ({', '.join(SUFFIXES)})")
+    return paths
+
+
+def _fit_one(log: Any, learner: Learner, seed: int, options: dict[str, Any]) -> Fit:
+    return quiet_fit(log if isinstance(log, ActionLog) else read_log(log), learner, seed, options)
