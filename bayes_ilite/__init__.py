@@ -44,15 +44,103 @@ _HOMES = {
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
-#TYPES
+if TYPE_CHECKING:
+    from bayes_ilite.bayes.diagnostics import ConvergenceWarning
+    from bayes_ilite.bayes.fitting import fit
+    from bayes_ilite.bayes.model import add_beliefs, build_model, fit_from_idata
+    from bayes_ilite.bayes.result import Fit
+    from bayes_ilite.bayes.storage import load
+    from bayes_ilite.closed_form import baselines, bounds, measures
+    from bayes_ilite.closed_form.ilite import ClosedForm, ilite
+    from bayes_ilite.errors import InputError
+    from bayes_ilite.learner.learner import Learner
+    from bayes_ilite.learner.links import Link, link
+    from bayes_ilite.learner.unknown import Unknown
+    from bayes_ilite.logs.action_log import ActionLog
+    from bayes_ilite.logs.files import read_log
+    from bayes_ilite.reporting.fit_plots import (
+        plot_believed_best,
+        plot_gap_density,
+        plot_gaps,
+        plot_prior_posterior,
+        plot_shares,
+    )
+    from bayes_ilite.reporting.report import write_report
+    from bayes_ilite.reporting.study_plots import plot_calibration, plot_comparison, plot_sensitivity
+    from bayes_ilite.simulation.demonstrators import UCB, BoltzmannGumbel, Elimination, Maillard
+    from bayes_ilite.simulation.protocol import Demonstrator, History
+    from bayes_ilite.simulation.run import Run
+    from bayes_ilite.simulation.simulate import replay, simulate, simulate_runs
+    from bayes_ilite.studies.calibration import Calibration, calibrate
+    from bayes_ilite.studies.comparison import Comparison, compare
+    from bayes_ilite.studies.many_logs import fit_many
+    from bayes_ilite.studies.paper.reproduce import reproduce
+    from bayes_ilite.studies.sensitivity import Sensitivity, sensitivity
+    from bayes_ilite.summary import Check, Summary
+
+__all__ = [
+    "UCB",
+    "ActionLog",
+    "BoltzmannGumbel",
+    "Calibration",
+    "Check",
+    "ClosedForm",
+    "Comparison",
+    "ConvergenceWarning",
+    "Demonstrator",
+    "Elimination",
+    "Fit",
+    "History",
+    "InputError",
+    "Learner",
+    "Link",
+    "Maillard",
+    "Run",
+    "Sensitivity",
+    "Summary",
+    "Unknown",
+    "__version__",
+    "add_beliefs",
+    "baselines",
+    "bounds",
+    "build_model",
+    "calibrate",
+    "compare",
+    "fit",
+    "fit_from_idata",
+    "fit_many",
+    "ilite",
+    "link",
+    "load",
+    "measures",
+    "plot_believed_best",
+    "plot_calibration",
+    "plot_comparison",
+    "plot_gap_density",
+    "plot_gaps",
+    "plot_prior_posterior",
+    "plot_sensitivity",
+    "plot_shares",
+    "read_log",
+    "replay",
+    "reproduce",
+    "sensitivity",
+    "simulate",
+    "simulate_runs",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayes_ilite' has no attribute {name!r}")
     home = f"bayes_ilite.{_HOME_OF[name]}"
-    return import_module(f"{home}.{name}") if _HOME_OF[name] == "closed_form" else getattr(import_module(home), name)
+    return (
+        import_module(f"{home}.{name}")
+        if _HOME_OF[name] == "closed_form"
+        else getattr(import_module(home), name)
+    )
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOME_OF, "__version__"])
+    return __all__

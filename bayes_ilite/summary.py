@@ -12,7 +12,9 @@ def _figure(value: float) -> str:
 
 
 def table_html(table: pd.DataFrame, most_rows: int = 60) -> str:
-    return table.to_html(index=False, float_format=_figure, max_rows=most_rows, border=0, na_rep="–", escape=True)
+    return table.to_html(
+        index=False, float_format=_figure, max_rows=most_rows, border=0, na_rep="–", escape=True
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,7 +25,13 @@ class Bridge:
     """One arm in one episode. `low`, `high` and the (cell, draw) `averages` are in order of count; `total` is the last count."""
 
     def __init__(
-        self, key: tuple[int, ...], truth: np.ndarray, low: np.ndarray, high: np.ndarray, averages: np.ndarray, total: int
+        self,
+        key: tuple[int, ...],
+        truth: np.ndarray,
+        low: np.ndarray,
+        high: np.ndarray,
+        averages: np.ndarray,
+        total: int,
     ) -> None:
         self.key, self.truth, self.averages, self.total = key, truth, averages, total
         self.low, self.high = low.tolist(), high.tolist()
@@ -59,7 +65,9 @@ class Bridge:
             variance, reached = width * (before / 3 + width / 12) / (before + width / 3), 1 / low
         noise = iter(self._normals(2 * len(steps) + 1, 0, 0))
         at_low, spans = mean + np.sqrt(variance) * next(noise), []
-        for low, high, average, (mean, variance, gap, width) in zip(self.low, self.high, self.averages, steps[::-1], strict=True):
+        for low, high, average, (mean, variance, gap, width) in zip(
+            self.low, self.high, self.averages, steps[::-1], strict=True
+        ):
             at_high = _combine(mean, variance + gap, (3 * average - at_low) / 2, width / 4, next(noise))
             spans.append(_Span(low, high, at_low, at_high, average))
             at_low = _combine(mean, variance, at_high, gap, next(noise))
@@ -80,7 +88,13 @@ class Bridge:
             start = first.at_low + np.sqrt(1 - 1 / first.low) * self._normals(1, 0, 2)[0]
             yield _Span(1, first.low, start, first.at_low, None)
         if greatest > last.high:
-            end = _combine(self.truth, 1 / self.total, last.at_high, 1 / last.high - 1 / self.total, self._normals(1, 0, 3)[0])
+            end = _combine(
+                self.truth,
+                1 / self.total,
+                last.at_high,
+                1 / last.high - 1 / self.total,
+                self._normals(1, 0, 3)[0],
+            )
             yield _Span(last.high, self.total, last.at_high, end, None)
 
     def _bisect(self, span: _Span, wanted: np.ndarray, known: dict[int, np.ndarray]) -> None:
@@ -102,7 +116,11 @@ class Bridge:
             # Share out, between the halves, the area that their trapezoids do not account for.
             left_chord, cubes = (at_low + value) / 2, left**3 + right**3
             spare = average - left * left_chord - right * (value + at_high) / 2
-            left_average = left_chord + left**2 / cubes * spare + np.sqrt(width * left * right**3 / (12 * cubes)) * noise[1]
+            left_average = (
+                left_chord
+                + left**2 / cubes * spare
+                + np.sqrt(width * left * right**3 / (12 * cubes)) * noise[1]
+            )
             right_average = (average - left * left_average) / right
         below, above = np.searchsorted(wanted, [middle, middle + 1])
         if below < above:
@@ -111,7 +129,9 @@ class Bridge:
         self._bisect(_Span(middle, high, value, at_high, right_average), wanted[above:], known)
 
 
-def _combine(mean: np.ndarray, variance: float, seen: np.ndarray, error: float, noise: np.ndarray) -> np.ndarray:
+def _combine(
+    mean: np.ndarray, variance: float, seen: np.ndarray, error: float, noise: np.ndarray
+) -> np.ndarray:
     """A draw from N(mean, variance), given that it was `seen` with this error variance."""
     weight = variance / (variance + error) if error > 0 else 1.0
     return mean + weight * (seen - mean) + np.sqrt(weight * error) * noise

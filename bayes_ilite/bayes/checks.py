@@ -29,11 +29,23 @@ _WINDOW = 20
 
 # What a value below, and above, the replicates' suggests.
 _MEANINGS = {
-    "switch rate": ("the learner repeats its last arm more than its beliefs explain", "the learner takes turns"),
+    "switch rate": (
+        "the learner repeats its last arm more than its beliefs explain",
+        "the learner takes turns",
+    ),
     "run length": ("it leaves a lesser arm too promptly", "it stays on a lesser arm for too long"),
-    "late exploration": ("it settles sooner than it should", "it keeps exploring; try a lapse, a floor or a temperature"),
-    "reversal": ("its shares are too steady", "it changed its mind too sharply: it forgets, or the arms changed"),
-    "spread between batches": ("the shares are too even; try allocation='rounded'", "the shares jump about too much"),
+    "late exploration": (
+        "it settles sooner than it should",
+        "it keeps exploring; try a lapse, a floor or a temperature",
+    ),
+    "reversal": (
+        "its shares are too steady",
+        "it changed its mind too sharply: it forgets, or the arms changed",
+    ),
+    "spread between batches": (
+        "the shares are too even; try allocation='rounded'",
+        "the shares jump about too much",
+    ),
 }
 
 Ratio = tuple[np.ndarray, np.ndarray]
@@ -63,7 +75,9 @@ def _count_statistics(counts: np.ndarray) -> dict[str, Ratio]:
     fall = (quarters[:, 1] / sizes[:, 1, None] - quarters[:, 3] / sizes[:, 3, None]).max(axis=1)
     late = counts[:, stretches // 2 :]
     totals = late.sum(axis=2, keepdims=True)
-    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0])
+    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (
+        1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0]
+    )
     return {
         "late exploration": (sizes[:, 3] - quarters[np.arange(runs), 3, favourite], sizes[:, 3]),
         "reversal": (fall, np.ones(runs)),
@@ -130,7 +144,11 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
                 bar.update(_AT_ONCE)
     replayed = sum(map(len, sample.values()))
     unit = "rounds" if log.batch_labels is None else "batches"
-    scope = [] if replayed == log.n_batches else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
+    scope = (
+        []
+        if replayed == log.n_batches
+        else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
+    )
     verdict = _verdict(totals, scope)
     return replace(verdict, text=f"{diagnosis.text}\n{verdict.text}", ok=diagnosis.ok and verdict.ok)
 
@@ -138,19 +156,28 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
 def _verdict(totals: dict[str, np.ndarray], scope: list[str]) -> Check:
     rows, doubts = [], []
     for name, (numerator, denominator) in totals.items():
-        values = numerator / (np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1))
+        values = numerator / (
+            np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1)
+        )
         observed, replicated = values[0], values[1:]
-        tails = [(1 + np.sum(side)) / len(values) for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)]
+        tails = [
+            (1 + np.sum(side)) / len(values)
+            for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)
+        ]
         flagged = min(tails) < _FLAG_BELOW
         rows.append((name, observed, *np.quantile(replicated, [0.05, 0.95]), min(tails), flagged))
         if flagged:
             side = int(tails[1] < tails[0])
             doubts.append(f"The {name} is too {('low', 'high')[side]}: {_MEANINGS[name][side]}.")
-    table = pd.DataFrame(rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"])
+    table = pd.DataFrame(
+        rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"]
+    )
     if doubts:
         lines = ["This learner does not fit the log, so the gaps and their intervals may be wrong.", *doubts]
     elif rows:
-        lines = ["Logs replayed from the posterior look like this one. That does not prove the policy is right."]
+        lines = [
+            "Logs replayed from the posterior look like this one. That does not prove the policy is right."
+        ]
     else:
         lines = ["The log has too few free choices or batches for a predictive check."]
     return Check(table, "\n".join(lines + scope), ok=not doubts)

@@ -88,11 +88,20 @@ def add_up_backward(paths: Paths, d_latent: Vector, state: Vector, d_x: Vector) 
 def _slot_beliefs(model: Model, natural: Matrix, slots: Matrix) -> None:
     """Each slot's belief, and its slopes in the latent value."""
     for slot in range(slots.shape[1]):
-        s, a, pulls, latent = model.subject[slot], model.paths.arm[slot], model.pulls[slot], slots[LATENT, slot]
+        s, a, pulls, latent = (
+            model.subject[slot],
+            model.paths.arm[slot],
+            model.pulls[slot],
+            slots[LATENT, slot],
+        )
         slots[D_MEAN, slot], slots[D_SD, slot] = 0.0, 0.0
         if model.world == RATES:
             at, nudge = angle(natural[s, BASE_RATE]) + latent, 1e-5 / math.sqrt(pulls + 1)
-            good, bad, as_angle = model.prior[PRIOR_SUCCESSES, a], model.prior[PRIOR_FAILURES, a], model.rule.policy != LITE
+            good, bad, as_angle = (
+                model.prior[PRIOR_SUCCESSES, a],
+                model.prior[PRIOR_FAILURES, a],
+                model.rule.policy != LITE,
+            )
             # The mean of two points this close is the value between them to rounding error.
             mean_below, sd_below = bernoulli_belief(at - nudge, pulls, good, bad, as_angle)
             mean_above, sd_above = bernoulli_belief(at + nudge, pulls, good, bad, as_angle)
@@ -108,13 +117,17 @@ def _slot_beliefs(model: Model, natural: Matrix, slots: Matrix) -> None:
 @kernel
 def _slot_beliefs_backward(model: Model, natural: Matrix, slots: Matrix, d_values: Matrix) -> None:
     for slot in range(slots.shape[1]):
-        slots[D_LATENT, slot] = slots[D_MEAN, slot] * slots[MEAN_SLOPE, slot] + slots[D_SD, slot] * slots[SD_SLOPE, slot]
+        slots[D_LATENT, slot] = (
+            slots[D_MEAN, slot] * slots[MEAN_SLOPE, slot] + slots[D_SD, slot] * slots[SD_SLOPE, slot]
+        )
     if not model.has_unknowns:
         return
     for slot in range(slots.shape[1]):
         s, a = model.subject[slot], model.paths.arm[slot]
         if model.world == RATES:
-            d_values[s, BASE_RATE] += slots[D_LATENT, slot] * math.sqrt(natural[s, BASE_RATE] * (1 - natural[s, BASE_RATE]))
+            d_values[s, BASE_RATE] += slots[D_LATENT, slot] * math.sqrt(
+                natural[s, BASE_RATE] * (1 - natural[s, BASE_RATE])
+            )
         else:
             prior_weight = slots[SD, slot] ** 2 / natural[s, PRIOR + a]
             moved, spread = slots[D_LATENT, slot] * slots[LATENT, slot], slots[D_SD, slot] * slots[SD, slot]
@@ -129,7 +142,10 @@ def _gather(model: Model, block: int, slots: Matrix, temperature: Vector, mean: 
     for a in range(arms):
         if len(model.mixing):
             for i in range(lanes):
-                mean[a, i], sd[a, i] = model.prior[PRIOR_MEAN, a], model.mixed_sd[block, a, i] * temperature[i]
+                mean[a, i], sd[a, i] = (
+                    model.prior[PRIOR_MEAN, a],
+                    model.mixed_sd[block, a, i] * temperature[i],
+                )
             for b in range(arms):
                 for i in range(lanes):
                     mean[a, i] += model.mixing[block, a, b, i] * slots[LATENT, slot_of[b, i]]
@@ -139,7 +155,9 @@ def _gather(model: Model, block: int, slots: Matrix, temperature: Vector, mean: 
 
 
 @kernel
-def _scatter(model: Model, block: int, slots: Matrix, temperature: Vector, d_mean: Matrix, d_sd: Matrix) -> None:
+def _scatter(
+    model: Model, block: int, slots: Matrix, temperature: Vector, d_mean: Matrix, d_sd: Matrix
+) -> None:
     slot_of = model.slot_of[block]
     arms, lanes = slot_of.shape
     if len(model.mixing):

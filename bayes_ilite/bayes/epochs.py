@@ -73,10 +73,11 @@ def _find_breaks(
     """Fill each epoch's first and last informative batch, and which arms open a cell in it; −1 if there is no room.
 
     When one arm outgrows its cell, every arm that is past half of its own opens a new one too. That
-    keeps the number of epochs near one arm's number of cells, not the sum over the arms.
+    keeps the number of epochs near one arm's number of cells, not the sum over the arms. So does a rarely
+    pulled arm whose cell has grown old: the log dwells on its last count, which an average would misstate.
     """
     arms = opens.shape[1]
-    pulls, low = np.zeros(arms), np.zeros(arms)
+    pulls, low, born = np.zeros(arms), np.zeros(arms), np.zeros(arms)
     epochs = 0
     for episode in range(len(episode_starts) - 1):
         first, fresh, outgrown = episode_starts[episode], True, True
@@ -97,8 +98,9 @@ def _find_breaks(
                     return -1
                 for a in range(arms):
                     full = pulls[a] > low[a] * (1 + resolution / 2)
-                    if fresh or full:
-                        opens[epochs, a], low[a] = True, pulls[a]
+                    stale = pulls[a] > low[a] and batch - first > born[a] * (1 + 2 * resolution)
+                    if fresh or full or stale:
+                        opens[epochs, a], low[a], born[a] = True, pulls[a], batch - first
                 spans[epochs, 0] = batch
                 epochs, fresh, outgrown = epochs + 1, False, False
             spans[epochs - 1, 1] = batch
@@ -111,9 +113,17 @@ def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution:
     room = min(int(np.count_nonzero(informative)), limits.CURVATURE_CELLS // arms**2)
     spans, opens = np.zeros((room, 2), dtype=np.int64), np.zeros((room, arms), dtype=bool)
     counts = np.empty(0, dtype=np.int64) if log.counts is None else log.counts
-    arrays = (log.actions.astype(np.int32, copy=False), counts, informative, log.batch_starts, log.episode_starts)
+    arrays = (
+        log.actions.astype(np.int32, copy=False),
+        counts,
+        informative,
+        log.batch_starts,
+        log.episode_starts,
+    )
     # Numba compiles afresh for read-only arrays, which pandas hands out.
-    found = _find_breaks(*(np.require(array, requirements="CW") for array in arrays), delay, resolution, spans, opens)
+    found = _find_breaks(
+        *(np.require(array, requirements="CW") for array in arrays), delay, resolution, spans, opens
+    )
     if found < 0:
         raise InputError(
             f"the model would need more than {room:,} epochs for {arms} arms, which is past its size limit; "

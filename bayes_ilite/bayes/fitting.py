@@ -79,9 +79,15 @@ def fit_problem(
     target_accept: float | None,
     progress: bool,
 ) -> Fit:
-    draws, tune, chains = require_whole("draws", draws, 10), require_whole("tune", tune, 10), require_whole("chains", chains, 1)
+    draws, tune, chains = (
+        require_whole("draws", draws, 10),
+        require_whole("tune", tune, 10),
+        require_whole("chains", chains, 1),
+    )
     cores = available_cores() if cores is None else require_whole("cores", cores, 1)
-    accept = _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
+    accept = (
+        _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
+    )
     references = problem.log._references(reference)
     if problem.n_slots * chains * draws > limits.STORED_VALUES:
         raise InputError(

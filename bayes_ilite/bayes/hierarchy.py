@@ -69,7 +69,9 @@ def to_values(hierarchy: Hierarchy, coordinates: Vector, values: Matrix) -> None
         for s in range(hierarchy.subjects):
             values[s, p] = value
     for u in range(pooled):
-        spread = parameters.RELATIVE_SPREAD * math.exp(hierarchy.prior_share[u] * LOG_SPREAD_SD * coordinates[shared + u])
+        spread = parameters.RELATIVE_SPREAD * math.exp(
+            hierarchy.prior_share[u] * LOG_SPREAD_SD * coordinates[shared + u]
+        )
         for s in range(hierarchy.subjects):
             for p in range(size):
                 values[s, p] += hierarchy.loadings[p, u] * spread * coordinates[shared + pooled * (1 + s) + u]
@@ -91,7 +93,10 @@ def log_prior(hierarchy: Hierarchy, coordinates: Vector, d_values: Matrix, gradi
             gradient[column] += hierarchy.loadings[p, column] * total
     for u in range(pooled):
         share, log_ratio = hierarchy.prior_share[u], LOG_SPREAD_SD * coordinates[shared + u]
-        spread, precision = parameters.RELATIVE_SPREAD * math.exp(share * log_ratio), math.exp(2 * (share - 1) * log_ratio)
+        spread, precision = (
+            parameters.RELATIVE_SPREAD * math.exp(share * log_ratio),
+            math.exp(2 * (share - 1) * log_ratio),
+        )
         for s in range(hierarchy.subjects):
             place, pull = shared + pooled * (1 + s) + u, 0.0
             own = coordinates[place]
@@ -99,5 +104,7 @@ def log_prior(hierarchy: Hierarchy, coordinates: Vector, d_values: Matrix, gradi
                 pull += hierarchy.loadings[p, u] * spread * d_values[s, p]
             density -= 0.5 * precision * own * own + (1 - share) * log_ratio
             gradient[place] = pull - precision * own
-            gradient[shared + u] += LOG_SPREAD_SD * (share * pull * own + (1 - share) * (precision * own * own - 1))
+            gradient[shared + u] += LOG_SPREAD_SD * (
+                share * pull * own + (1 - share) * (precision * own * own - 1)
+            )
     return density

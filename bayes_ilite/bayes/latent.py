@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from bayes_ilite.learner.beliefs import Beliefs, gaussian_beliefs
-from bayes_ilite.learner.formulas import angle, angle_spread, beta_angle, beta_moments, rate_of, shared, successes_at
+from bayes_ilite.learner.formulas import (
+    angle,
+    angle_spread,
+    beta_angle,
+    beta_moments,
+    rate_of,
+    shared,
+    successes_at,
+)
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parameters import Parameters, has_own_world
 
@@ -42,7 +50,9 @@ def world_root(learner: Learner, numbers: Parameters, arms: int) -> Any:
 
 
 @shared
-def bernoulli_belief(sample_angle: Any, pulls: Any, prior_successes: Any, prior_failures: Any, as_angle: bool) -> Any:
+def bernoulli_belief(
+    sample_angle: Any, pulls: Any, prior_successes: Any, prior_failures: Any, as_angle: bool
+) -> Any:
     """A Beta belief's mean and σ: of the rate or, for a policy that only compares draws, of its angle."""
     successes = successes_at(sample_angle, pulls)
     if as_angle:
@@ -54,10 +64,15 @@ def believed(beliefs: Beliefs, numbers: Parameters, pulls: np.ndarray, latent: A
     """The learner's (..., arm) means and σ, or what its policy is given: tempered, and perhaps as angles."""
     learner = beliefs.learner
     if learner.rewards == "bernoulli":
-        prior, as_angle = (beliefs.prior_successes, beliefs.prior_failures), for_policy and learner._link is None
+        prior, as_angle = (
+            (beliefs.prior_successes, beliefs.prior_failures),
+            for_policy and learner._link is None,
+        )
         mean, sd = bernoulli_belief(angle(numbers.base_rate) + latent, pulls, *prior, as_angle)
     else:
-        mean, sd = gaussian_beliefs(learner, beliefs.prior_mean, numbers, pulls, np.sqrt(numbers.noise_variance) * latent)
+        mean, sd = gaussian_beliefs(
+            learner, beliefs.prior_mean, numbers, pulls, np.sqrt(numbers.noise_variance) * latent
+        )
     return mean, sd * numbers.temperature if for_policy else sd
 
 

@@ -40,7 +40,9 @@ class LatentBeliefs:
     first_rows: np.ndarray
 
 
-def build_model(log: ActionLog, learner: Learner, *, evidence: str = "actions", resolution: float | None = None) -> Any:
+def build_model(
+    log: ActionLog, learner: Learner, *, evidence: str = "actions", resolution: float | None = None
+) -> Any:
     """The `pm.Model` behind `fit`, to inspect, extend or `pm.sample`; `fit_from_idata` turns its draws into a Fit.
 
     Its predictive `actions` keep the observed pull counts in σ. Whole new logs come from `simulate`.
@@ -50,12 +52,21 @@ def build_model(log: ActionLog, learner: Learner, *, evidence: str = "actions", 
         log_q, gathered = _add_beliefs(problem).log_probabilities, problem.evidence
         if gathered.plain:
             counts = gathered.counts.round().astype(np.int64)
-            kinds = {"dist": _multinomial, "logp": _multinomial_logp, "signature": "(),(k)->(k)", "dtype": "int64"}
-            pm.CustomDist("actions", counts.sum(axis=1), log_q, **kinds, observed=counts, dims=("epoch", "arm"))
+            kinds = {
+                "dist": _multinomial,
+                "logp": _multinomial_logp,
+                "signature": "(),(k)->(k)",
+                "dtype": "int64",
+            }
+            pm.CustomDist(
+                "actions", counts.sum(axis=1), log_q, **kinds, observed=counts, dims=("epoch", "arm")
+            )
         else:
             counted, exposure, apart = gathered.weights.transpose(1, 0, 2)
             q = pt.exp(log_q)
-            terms = (gathered.counts * log_q - apart * q).sum(axis=1) - counted.sum(axis=1) * pt.log((exposure * q).sum(axis=1))
+            terms = (gathered.counts * log_q - apart * q).sum(axis=1) - counted.sum(axis=1) * pt.log(
+                (exposure * q).sum(axis=1)
+            )
             pm.Potential("shares", terms, dims="epoch")
     return model
 
@@ -69,7 +80,12 @@ def add_beliefs(log: ActionLog, learner: Learner, *, resolution: float | None = 
 
 
 def fit_from_idata(
-    idata: Any, log: ActionLog, learner: Learner, *, evidence: str = "actions", resolution: float | None = None
+    idata: Any,
+    log: ActionLog,
+    learner: Learner,
+    *,
+    evidence: str = "actions",
+    resolution: float | None = None,
 ) -> Fit:
     """A Fit from `pm.sample`'s draws of a model made by `build_model` or `add_beliefs`.
 
@@ -82,15 +98,24 @@ def fit_from_idata(
     shape, cells = drawn["world"].shape[:2], drawn.sizes.get("cell", 0)
     if resolution is None and cells != problem.n_slots - problem.epochs.n_world:
         problem = pose(log, learner, evidence, 0, None)
-    if cells != problem.n_slots - problem.epochs.n_world or drawn["world"].shape[2:] != (log.n_episodes, log.n_arms):
-        raise InputError("the draws do not match this log, learner and resolution; pass those that built the model")
+    if cells != problem.n_slots - problem.epochs.n_world or drawn["world"].shape[2:] != (
+        log.n_episodes,
+        log.n_arms,
+    ):
+        raise InputError(
+            "the draws do not match this log, learner and resolution; pass those that built the model"
+        )
 
     def stacked(names: Any) -> np.ndarray:
         parts = [drawn[name].to_numpy().reshape(shape[0] * shape[1], -1) for name in names if name in drawn]
         return np.concatenate([np.empty((shape[0] * shape[1], 0)), *parts], axis=1)
 
     prior = problem.hierarchy
-    coordinates, world, innovations = stacked(_HIERARCHY_VARIABLES), stacked(["world"]), stacked(["innovation"])
+    coordinates, world, innovations = (
+        stacked(_HIERARCHY_VARIABLES),
+        stacked(["world"]),
+        stacked(["innovation"]),
+    )
     values, latent = np.empty((len(world), prior.subjects, len(prior.median))), []
     for draw, value in enumerate(values):
         hierarchy.to_values(prior, coordinates[draw], value)
@@ -101,7 +126,9 @@ def fit_from_idata(
     arrays = (np.reshape(array, (*shape, *np.shape(array)[1:])) for array in (latent, values, shared))
     statistics = {"diverging": idata["sample_stats"]["diverging"].to_numpy()}
     record = Record("custom", "a PyMC model's draws", 0.8)
-    return Fit(Posterior(log, learner, problem.epochs, *arrays, None, 0), log._references(None), statistics, record)
+    return Fit(
+        Posterior(log, learner, problem.epochs, *arrays, None, 0), log._references(None), statistics, record
+    )
 
 
 _HIERARCHY_VARIABLES = ("unknown", "subject_spread", "subject_deviation")
@@ -128,13 +155,17 @@ def _add_parameters(problem: Problem) -> Parameters:
     moves = pt.dot(prior.loadings, pm.Normal("unknown", dims="component"))[None]
     if prior.subjects > 1:
         model.add_coords({"pooled": names, "subject": coordinate(log._subjects[1])})
-        spread = parameters.RELATIVE_SPREAD * pt.exp(hierarchy.LOG_SPREAD_SD * pm.Normal("subject_spread", dims="pooled"))
+        spread = parameters.RELATIVE_SPREAD * pt.exp(
+            hierarchy.LOG_SPREAD_SD * pm.Normal("subject_spread", dims="pooled")
+        )
         deviations = spread * pm.Normal("subject_deviation", dims=("subject", "pooled"))
         moves = moves + pt.dot(deviations, prior.loadings[:, : len(names)].T)
     found = {}
     for name in names:
         slot = parameters.SLOTS[name]
-        found[name] = (pt.sigmoid if name in parameters.PROBABILITIES else pt.exp)(prior.median[slot] + moves[:, slot])
+        found[name] = (pt.sigmoid if name in parameters.PROBABILITIES else pt.exp)(
+            prior.median[slot] + moves[:, slot]
+        )
         shown = found[name] if name == "prior_variance" else found[name][:, 0]
         dims = ("subject",) * (prior.subjects > 1) + ("arm",) * (name == "prior_variance")
         pm.Deterministic(name, shown if prior.subjects > 1 else shown[0], dims=dims or None)
@@ -143,7 +174,9 @@ def _add_parameters(problem: Problem) -> Parameters:
 
 def _add_latent(problem: Problem, numbers: Parameters) -> Any:
     log, epochs, paths, model = problem.log, problem.epochs, problem.model.paths, pm.modelcontext(None)
-    root = world_root(problem.learner, Parameters(*(values[log._subjects[0]] for values in numbers)), log.n_arms)
+    root = world_root(
+        problem.learner, Parameters(*(values[log._subjects[0]] for values in numbers)), log.n_arms
+    )
     truth = (pm.Normal("world", dims=("episode", "arm"))[:, None, :] * root).sum(axis=-1).ravel()
     world = epochs.n_world
     if problem.n_slots == world:
@@ -161,14 +194,27 @@ def _add_latent(problem: Problem, numbers: Parameters) -> Any:
 def _add_beliefs(problem: Problem) -> LatentBeliefs:
     log, epochs, model = problem.log, problem.epochs, pm.modelcontext(None)
     first_rows = log.batch_starts[epochs.first_batch]
-    model.add_coords({"arm": coordinate(log._arm_index), "episode": np.arange(log.n_episodes), "epoch": np.arange(len(first_rows))})
+    model.add_coords(
+        {
+            "arm": coordinate(log._arm_index),
+            "episode": np.arange(log.n_episodes),
+            "epoch": np.arange(len(first_rows)),
+        }
+    )
     by_subject = _add_parameters(problem)
     latent = _add_latent(problem, by_subject)[epochs.slot_of]
     numbers = Parameters(*(values[problem.epoch_subject] for values in by_subject))
     mean, sd = believed(problem.beliefs, numbers, problem.epoch_pulls, latent, for_policy=False)
     dims = ("epoch", "arm")
-    mean, sd = pm.Deterministic("belief_mean", mean, dims=dims), pm.Deterministic("belief_sd", pt.as_tensor(sd), dims=dims)
-    pm.Deterministic("gap", mean[np.arange(len(first_rows)), log._references(None)[epochs.epoch_episode], None] - mean, dims=dims)
+    mean, sd = (
+        pm.Deterministic("belief_mean", mean, dims=dims),
+        pm.Deterministic("belief_sd", pt.as_tensor(sd), dims=dims),
+    )
+    pm.Deterministic(
+        "gap",
+        mean[np.arange(len(first_rows)), log._references(None)[epochs.epoch_episode], None] - mean,
+        dims=dims,
+    )
     given = believed(problem.beliefs, numbers, problem.epoch_pulls, latent, for_policy=True)
     log_q = LogProbabilities(problem.model.rule)(*given, numbers.lapse[:, 0])
     counts = log._sum_rows(np.append(first_rows, len(log.actions)), log._free_weights(problem.learner.warmup))

@@ -55,7 +55,9 @@ _unpack = unpacker(_Chain)
 
 def _log_posterior(size: int, position: Any, gradient: Any, density: Any, address: Any) -> int:
     chain = _unpack(address)
-    density[0] = evaluate(chain.target, numba.carray(position, size), chain.buffers, numba.carray(gradient, size))
+    density[0] = evaluate(
+        chain.target, numba.carray(position, size), chain.buffers, numba.carray(gradient, size)
+    )
     return _RECOVERABLE if np.isnan(density[0]) else 0
 
 
@@ -104,7 +106,13 @@ def _start(chain: _Chain, seed: int, tune: int, target_accept: float) -> Any:
         shape_info=(["position"], None, [(1,)]),
         _n_dim=size,
     )
-    settings = {"draws": len(chain.latent) * chain.thin, "tune": tune, "chains": 1, "cores": 1, "target_accept": target_accept}
+    settings = {
+        "draws": len(chain.latent) * chain.thin,
+        "tune": tune,
+        "chains": 1,
+        "cores": 1,
+        "target_accept": target_accept,
+    }
     quiet = {"progress_bar": False, "blocking": False, "return_raw_trace": True}
     return nutpie.sample(CompiledPyMCModel(**fields), seed=seed, **settings, **quiet)
 
@@ -116,8 +124,14 @@ def _finish(sampler: Any, chains: list[_Chain], tune: int, bar: Any) -> dict[str
             trace = sampler.wait(timeout=0.2)
         bar.update(sum(int(chain.next_draw[0]) + tune for chain in chains) - bar.n)
     table = trace.get_arrow_trace()[1][0]
-    found = {name: table.column(theirs).to_numpy()[tune:].reshape(-1, chains[0].thin) for theirs, name in _STATISTICS.items()}
-    return {name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()}
+    found = {
+        name: table.column(theirs).to_numpy()[tune:].reshape(-1, chains[0].thin)
+        for theirs, name in _STATISTICS.items()
+    }
+    return {
+        name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy()
+        for name, values in found.items()
+    }
 
 
 def sample(
@@ -157,5 +171,9 @@ def sample(
                 with suppress(Exception):
                     sampler.cancel()
     if any(chain.next_draw[0] != draws * thin for chain in chains):
-        raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
-    return Draws(coordinates, values, latent, {name: np.stack([s[name] for s in statistics]) for name in statistics[0]})
+        raise RuntimeError(
+            "nutpie did not report each draw exactly once; this version of it is not supported"
+        )
+    return Draws(
+        coordinates, values, latent, {name: np.stack([s[name] for s in statistics]) for name in statistics[0]}
+    )

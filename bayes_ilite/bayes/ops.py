@@ -37,7 +37,9 @@ class _PullBack(Op):
         self.rule = rule
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.dmatrix(), pt.dmatrix(), pt.dvector()])
+        return Apply(
+            self, [pt.as_tensor(value) for value in inputs], [pt.dmatrix(), pt.dmatrix(), pt.dvector()]
+        )
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         for output, gradient in zip(outputs, pull_back(self.rule, *inputs), strict=True):

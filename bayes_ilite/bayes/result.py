@@ -49,7 +49,13 @@ class Fit:
     def __init__(
         self, posterior: Posterior, references: np.ndarray, statistics: dict[str, np.ndarray], record: Record
     ) -> None:
-        self._posterior, self._references, self._statistics, self._record = posterior, references, statistics, record
+        self._posterior, self._references, self._statistics, self._record = (
+            posterior,
+            references,
+            statistics,
+            record,
+        )
+        self._checks: dict[int | None, Check] = {}
 
     @property
     def log(self) -> ActionLog:
@@ -63,7 +69,10 @@ class Fit:
     def idata(self) -> Any:
         """For ArviZ: `final_gap`, `true_gap` and the Unknowns. The pointwise log-likelihood is computed when first read."""
         statistics = {name: ((), values) for name, values in self._statistics.items()}
-        found = {"posterior": self._variables, "sample_stats": groups.dataset(statistics, self._posterior.shape)}
+        found = {
+            "posterior": self._variables,
+            "sample_stats": groups.dataset(statistics, self._posterior.shape),
+        }
         if self._record.kind == "actions":
             found["log_likelihood"] = groups.likelihood_group(self._posterior)
         return inference_data({name: group.copy() for name, group in found.items()})
@@ -80,7 +89,9 @@ class Fit:
         number = log._episode_number(episode, subject)
         steps = self._grid(number) if rounds is None else find_steps(log, rounds, number)
         if len(steps) * log.n_arms * posterior.n_draws > limits.STORED_VALUES:
-            raise InputError(f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds=")
+            raise InputError(
+                f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds="
+            )
         distinct, order = np.unique(steps, return_inverse=True)
         arm = self._resolve(reference)[number]
         gaps = np.concatenate([means[..., [arm]] - means for _, means in posterior.means(distinct)])[order]
@@ -92,24 +103,31 @@ class Fit:
     def believed_best(self, *, rounds: Any = None) -> pd.DataFrame:
         """round, arm, probability: how likely it is that the arm had the learner's highest mean."""
         steps = self._steps(rounds)
-        return step_table(self.log, steps, None, **self._reduce(steps, lambda _, means: {"probability": share_best(means)}))
+        return step_table(self.log, steps, None, probability=self._believed_best_at(steps))
 
     def true_gaps(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:
         """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm."""
         references, log = self._resolve(reference), self.log
         means = (self._posterior.true_means(episode) for episode in range(log.n_episodes))
-        parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
-        return step_table(log, log._step_starts[:-1], references, **_joined(parts)).drop(columns=log.step_name)
+        parts = [
+            describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)
+        ]
+        return step_table(log, log._step_starts[:-1], references, **_joined(parts)).drop(
+            columns=log.step_name
+        )
 
     def shares(self, prob: float = 0.9, *, episode: Any = None, subject: Any = None) -> pd.DataFrame:
         """Each arm's observed share of the free choices in stretches of one episode, beside the fitted share."""
-        return summaries.shares(self._posterior, self.log._episode_number(episode, subject), require_share("prob", prob))
+        return summaries.shares(
+            self._posterior, self.log._episode_number(episode, subject), require_share("prob", prob)
+        )
 
     def summary(self, prob: float = 0.9) -> Summary:
         """The learner's last beliefs, as a table and in words."""
         steps = self.log._step_starts[1:] - 1
-        best = self._reduce(steps, lambda _, means: {"believed_best": share_best(means)})["believed_best"]
-        table = self._gaps_at(steps, self._references, prob).assign(believed_best=best.ravel())
+        table = self._gaps_at(steps, self._references, prob).assign(
+            believed_best=self._believed_best_at(steps).ravel()
+        )
         return summaries.final_beliefs(self._posterior, table, self._references, prob)
 
     def parameters(self, prob: float = 0.9) -> Summary:
@@ -124,7 +142,11 @@ class Fit:
         """`diagnose`, and whether logs replayed from the posterior look like this one."""
         if self._record.kind == "custom":
             raise InputError("check() replays the Learner, which a custom model departs from; use diagnose()")
-        return checks.check(self._posterior, self._diagnosis, np.random.default_rng(require_seed(seed)))
+        if seed is None or seed not in self._checks:
+            self._checks[seed] = checks.check(
+                self._posterior, self._diagnosis, np.random.default_rng(require_seed(seed))
+            )
+        return self._checks[seed]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, replacing any that is there only once the new one is whole."""
@@ -152,12 +174,20 @@ class Fit:
         record = self._record
         return diagnose(self._variables, self._statistics["diverging"], record.target_accept, record.cautions)
 
+    @property
+    def _named_reference(self) -> Any:
+        """What to pass as `reference=` to get this fit's."""
+        usual = np.array_equal(self._references, self.log._references(None))
+        return None if usual else self.log.arms[self._references[0]]
+
     def _resolve(self, reference: Any) -> np.ndarray:
         return self._references if reference is None else self.log._references(reference)
 
     def _grid(self, episode: int) -> np.ndarray:
         first, last = self.log._step_starts[episode : episode + 2]
-        return first + spread_out(last - first, last - first if last - first <= EVERY_STEP_UP_TO else GRID_STEPS)
+        return first + spread_out(
+            last - first, last - first if last - first <= EVERY_STEP_UP_TO else GRID_STEPS
+        )
 
     def _steps(self, rounds: Any) -> np.ndarray:
         if rounds is not None:
@@ -168,10 +198,17 @@ class Fit:
         return np.concatenate([self._grid(episode) for episode in range(self.log.n_episodes)])
 
     def _gaps_at(self, steps: np.ndarray, references: np.ndarray, prob: float) -> pd.DataFrame:
-        described = self._reduce(steps, lambda episode, means: describe_draws(means[..., [references[episode]]] - means, prob))
+        described = self._reduce(
+            steps, lambda episode, means: describe_draws(means[..., [references[episode]]] - means, prob)
+        )
         return step_table(self.log, steps, references, **described)
 
-    def _reduce(self, steps: np.ndarray, statistic: Callable[[int, np.ndarray], dict]) -> dict[str, np.ndarray]:
+    def _believed_best_at(self, steps: np.ndarray) -> np.ndarray:
+        return self._reduce(steps, lambda _, means: {"best": share_best(means)})["best"]
+
+    def _reduce(
+        self, steps: np.ndarray, statistic: Callable[[int, np.ndarray], dict]
+    ) -> dict[str, np.ndarray]:
         parts = []
         with progress_bar(len(steps), "Summarising", len(steps) > EVERY_STEP_UP_TO) as bar:
             for episode, means in self._posterior.means(steps):

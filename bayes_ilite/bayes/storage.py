@@ -24,7 +24,16 @@ from bayes_ilite.version import __version__
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "bayes_ilite_format"
-_LOG_ARRAYS = ("actions", "forced", "rounds", "counts", "batch_starts", "episode_starts", "probabilities", "rewards")
+_LOG_ARRAYS = (
+    "actions",
+    "forced",
+    "rounds",
+    "counts",
+    "batch_starts",
+    "episode_starts",
+    "probabilities",
+    "rewards",
+)
 _DRAW_ARRAYS = ("latent", "values", "shared", "exact_means")
 
 
@@ -65,18 +74,33 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "notes": log.notes,
     }
     description = json.dumps(described, default=_encode_label)
-    state = xr.Dataset({name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()})
+    state = xr.Dataset(
+        {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
+    )
     state["description"] = ("description_0", np.frombuffer(description.encode(), dtype=np.uint8))
     for name, variable in state.variables.items():
-        variable.encoding = {"_FillValue": None} | ({"zlib": True, "complevel": 1} if str(name).startswith("log_") else {})
-    attributes = {_VERSION_KEY: FORMAT_VERSION, "written_by": __version__, "checksum": _checksum(description, arrays)}
+        variable.encoding = {"_FillValue": None} | (
+            {"zlib": True, "complevel": 1} if str(name).startswith("log_") else {}
+        )
+    attributes = {
+        _VERSION_KEY: FORMAT_VERSION,
+        "written_by": __version__,
+        "checksum": _checksum(description, arrays),
+    }
     statistics = dataset({name: ((), values) for name, values in fit._statistics.items()}, posterior.shape)
-    groups = {"/": xr.Dataset(attrs=attributes), "posterior": fit._variables, "sample_stats": statistics, "bayes_ilite": state}
+    groups = {
+        "/": xr.Dataset(attrs=attributes),
+        "posterior": fit._variables,
+        "sample_stats": statistics,
+        "bayes_ilite": state,
+    }
     try:
         with replacing(path) as draft:
             xr.DataTree.from_dict(groups).to_netcdf(draft, engine="h5netcdf")
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error}); any earlier file is intact") from None
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror or error}); any earlier file is intact"
+        ) from None
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -87,7 +111,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
         with xr.open_dataset(path, engine="h5netcdf") as root:
             attributes = dict(root.attrs)
         if _VERSION_KEY not in attributes:
-            raise InputError(f"{path}: is not a saved bayes_ilite fit; give the fit.nc that save() or the fit command wrote")
+            raise InputError(
+                f"{path}: is not a saved bayes_ilite fit; give the fit.nc that save() or the fit command wrote"
+            )
         if attributes[_VERSION_KEY] > FORMAT_VERSION:
             raise InputError(
                 f"{path}: has format version {attributes[_VERSION_KEY]}, newer than this release reads "
@@ -102,7 +128,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise
     except (OSError, ValueError, KeyError, RuntimeError, TypeError, AttributeError) as error:
         cause = " ".join(str(error).split())[:100]
-        raise InputError(f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again") from None
+        raise InputError(
+            f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again"
+        ) from None
     return _rebuild(json.loads(description, object_hook=_decode_label), arrays)
 
 
@@ -123,6 +151,8 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Fit:
         bridge_seed=described["bridge_seed"],
         **{name: arrays.get(name) for name in _DRAW_ARRAYS},
     )
-    statistics = {name.removeprefix("statistic_"): a for name, a in arrays.items() if name.startswith("statistic_")}
+    statistics = {
+        name.removeprefix("statistic_"): a for name, a in arrays.items() if name.startswith("statistic_")
+    }
     record = Record(**described["record"] | {"cautions": tuple(described["record"]["cautions"])})
     return Fit(posterior, arrays["references"], statistics, record)

@@ -59,8 +59,17 @@ class Buffers(NamedTuple):
 
 
 def make_buffers(problem: Problem) -> Buffers:
-    coordinates, values = size_of(problem.hierarchy), (problem.hierarchy.subjects, len(problem.hierarchy.median))
-    return Buffers(problem.make_work(), *np.zeros((2, coordinates)), *np.zeros((2, *values)), np.zeros((4, values[0], values[1] + 1)), *np.zeros((4, problem.n_slots)))
+    coordinates, values = (
+        size_of(problem.hierarchy),
+        (problem.hierarchy.subjects, len(problem.hierarchy.median)),
+    )
+    return Buffers(
+        problem.make_work(),
+        *np.zeros((2, coordinates)),
+        *np.zeros((2, *values)),
+        np.zeros((4, values[0], values[1] + 1)),
+        *np.zeros((4, problem.n_slots)),
+    )
 
 
 @shared

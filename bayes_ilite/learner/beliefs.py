@@ -28,7 +28,9 @@ def posterior_covariance(learner: Learner, pulls: np.ndarray) -> np.ndarray:
 def correlated_update(learner: Learner, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `gaussian_update`, with a matrix of weights: row a weighs every arm's sample mean (equation 3)."""
     covariance = posterior_covariance(learner, pulls)
-    return covariance * np.divide(pulls, learner._known_noise)[..., None, :], np.sqrt(np.diagonal(covariance, 0, -2, -1))
+    return covariance * np.divide(pulls, learner._known_noise)[..., None, :], np.sqrt(
+        np.diagonal(covariance, 0, -2, -1)
+    )
 
 
 def gaussian_beliefs(
@@ -54,7 +56,9 @@ class Beliefs:
     def beta(self, pulls: Any, successes: Any) -> tuple[Any, Any]:
         return self.prior_successes + successes, self.prior_failures + pulls - successes
 
-    def after(self, numbers: Parameters, pulls: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def after(
+        self, numbers: Parameters, pulls: np.ndarray, sums: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ after these pulls, whose rewards add up to `sums`."""
         if self.learner.rewards == "bernoulli":
             return beta_moments(*self.beta(pulls, sums))

@@ -42,7 +42,14 @@ def _start(
 
 @kernel
 def forward(
-    link: CompiledLink, even: float, mean: Matrix, sd: Matrix, memory: Matrix, planes: Cube, rows: Matrix, out: Matrix
+    link: CompiledLink,
+    even: float,
+    mean: Matrix,
+    sd: Matrix,
+    memory: Matrix,
+    planes: Cube,
+    rows: Matrix,
+    out: Matrix,
 ) -> None:
     """out = ln q. `even` is v⁻¹(1/K). Leaves ∂κ/∂μ and an intercept for κ in `memory`.
 

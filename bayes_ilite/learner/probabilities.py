@@ -27,7 +27,14 @@ def from_blocks(blocks: np.ndarray, rows: int) -> np.ndarray:
 
 @kernel
 def _sweep(
-    rule: Rule, mean: Cube, sd: Cube, lapse: Matrix, wanted: Cube, memory: Matrix, scratch: Scratch, pulls: bool
+    rule: Rule,
+    mean: Cube,
+    sd: Cube,
+    lapse: Matrix,
+    wanted: Cube,
+    memory: Matrix,
+    scratch: Scratch,
+    pulls: bool,
 ) -> None:
     """In place: `wanted` becomes ln q or, read as a gradient in ln q, turns the inputs into their gradients."""
     arms, lanes = mean.shape[1:]
@@ -35,14 +42,31 @@ def _sweep(
     for block in range(len(mean)):
         log_q = forward(rule, mean[block], sd[block], lapse[block], wanted[block], memory, scratch)
         if pulls:
-            backward(rule, mean[block], sd[block], lapse[block], memory, scratch, wanted[block], d_mean, d_sd, d_lapse)
+            backward(
+                rule,
+                mean[block],
+                sd[block],
+                lapse[block],
+                memory,
+                scratch,
+                wanted[block],
+                d_mean,
+                d_sd,
+                d_lapse,
+            )
         for i in range(lanes):
             lapse[block, i] = d_lapse[i]
             for a in range(arms):
-                wanted[block, a, i], mean[block, a, i], sd[block, a, i] = log_q[a, i], d_mean[a, i], d_sd[a, i]
+                wanted[block, a, i], mean[block, a, i], sd[block, a, i] = (
+                    log_q[a, i],
+                    d_mean[a, i],
+                    d_sd[a, i],
+                )
 
 
-def _run(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, wanted: ArrayLike, pulls: bool) -> list:
+def _run(
+    rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, wanted: ArrayLike, pulls: bool
+) -> list:
     shape = np.broadcast_shapes(np.shape(mean), np.shape(sd))
     arms, rows = shape[-1], int(np.prod(shape[:-1]))
 
@@ -50,7 +74,12 @@ def _run(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, wanted: A
         spread = np.broadcast_to(np.asarray(values, dtype=float), full)
         return to_blocks(spread.reshape(rows, *full[len(shape) - 1 :]), fill)
 
-    arrays = [blocked(mean, shape, 0), blocked(sd, shape, 1), blocked(lapse, shape[:-1], 0), blocked(wanted, shape, 0)]
+    arrays = [
+        blocked(mean, shape, 0),
+        blocked(sd, shape, 1),
+        blocked(lapse, shape[:-1], 0),
+        blocked(wanted, shape, 0),
+    ]
     lanes = lane_count(rows)
     memory, scratch = np.zeros((arms + 1, lanes)), make_scratch(rule, arms, lanes)
     _sweep(rule, arrays[0], arrays[1], arrays[2], arrays[3], memory, scratch, pulls)
@@ -66,7 +95,9 @@ def log_probabilities(
     return _run(rule, mean, sd, lapse, wanted, pulls=False)[0]
 
 
-def pull_back(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, pull: ArrayLike) -> list[np.ndarray]:
+def pull_back(
+    rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, pull: ArrayLike
+) -> list[np.ndarray]:
     """The gradients of Σ pull · ln q in the means, the standard deviations and the lapse."""
     return _run(rule, mean, sd, lapse, pull, pulls=True)
 

@@ -82,7 +82,9 @@ def forward(
         if floored > 0:
             wanted = scratch.planes[3]
             wanted[:] = rule.policy == EXPLORATION or rule.power < 1 or floored == reweighted
-        thompson.forward(mean, sd, wanted, scratch.planes, scratch.rows, scratch.grid, scratch.tails, stages[0])
+        thompson.forward(
+            mean, sd, wanted, scratch.planes, scratch.rows, scratch.grid, scratch.tails, stages[0]
+        )
     return adjust(rule, stages, lapse)
 
 
@@ -111,4 +113,6 @@ def backward(
     if rule.policy == LITE:
         lite.backward(memory, scratch.planes, scratch.rows, pull, d_mean, d_sd)
     else:
-        thompson.backward(mean, sd, scratch.planes, scratch.rows, scratch.grid, scratch.tails, pull, d_mean, d_sd)
+        thompson.backward(
+            mean, sd, scratch.planes, scratch.rows, scratch.grid, scratch.tails, pull, d_mean, d_sd
+        )

@@ -25,7 +25,9 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 def learner_from_fields(values: dict[str, Any], source: str | None = None) -> Learner:
     try:
         if strangers := [name for name in values if name not in FIELD_NAMES]:
-            raise InputError(f"{strangers[0]!r} is not a field of a learner; they are {listing(FIELD_NAMES, 20)}")
+            raise InputError(
+                f"{strangers[0]!r} is not a field of a learner; they are {listing(FIELD_NAMES, 20)}"
+            )
         if "policy" not in values:
             raise InputError("the policy is not stated, and has no default: a wrong one gives wrong answers")
         return Learner(**{name: _decoded(name, value) for name, value in values.items()})

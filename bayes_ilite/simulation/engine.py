@@ -42,20 +42,37 @@ class Plays:
 
 def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.random.Generator) -> Plays:
     runs, arms = world.means.shape
-    batches, rounds, counted = len(schedule.offsets) - 1, int(schedule.offsets[-1]), schedule.imposed.ndim == 2
+    batches, rounds, counted = (
+        len(schedule.offsets) - 1,
+        int(schedule.offsets[-1]),
+        schedule.imposed.ndim == 2,
+    )
     shape = (runs, batches, arms)
     drawn = shape if counted else (runs, rounds)
-    plays = Plays(np.zeros(drawn, np.int64 if counted else np.int32), np.zeros(drawn), np.empty(shape), np.empty(shape))
+    plays = Plays(
+        np.zeros(drawn, np.int64 if counted else np.int32), np.zeros(drawn), np.empty(shape), np.empty(shape)
+    )
     luck = rng.random(drawn)
-    noise = rng.random(drawn) if world.noise_sd is None else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
+    noise = (
+        rng.random(drawn)
+        if world.noise_sd is None
+        else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
+    )
     learner = demonstrator.learner if isinstance(demonstrator, Player) else None
-    if isinstance(demonstrator, Player) and not counted and batches == rounds and suits_compiled_loop(demonstrator):
+    if (
+        isinstance(demonstrator, Player)
+        and not counted
+        and batches == rounds
+        and suits_compiled_loop(demonstrator)
+    ):
         outputs = (plays.actions, plays.rewards, plays.probabilities, plays.means)
         play_compiled(demonstrator, world.means, schedule.imposed, luck, noise, *outputs)
         return plays
 
     delay, rounded = (learner.delay, learner.allocation == "rounded") if learner else (0, False)
-    history = History(np.zeros((runs, arms)), np.zeros((runs, arms)), np.empty((runs, 0)), np.empty((runs, 0)), 0, rounds)
+    history = History(
+        np.zeros((runs, arms)), np.zeros((runs, arms)), np.empty((runs, 0)), np.empty((runs, 0)), 0, rounds
+    )
     in_the_post = []
     for batch, (first, last) in enumerate(zip(schedule.offsets[:-1], schedule.offsets[1:], strict=True)):
         history.batch = batch
@@ -72,7 +89,10 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
             actions = _choose(shares, schedule.imposed[span], luck[:, span], rng if rounded else None)
             expected = np.take_along_axis(world.means, actions, axis=1)
             rewards = noise[:, span] < expected if world.noise_sd is None else expected + noise[:, span]
-            plays.actions[:, span], plays.rewards[:, span] = actions, np.where(actions == MISSED, np.nan, rewards)
+            plays.actions[:, span], plays.rewards[:, span] = (
+                actions,
+                np.where(actions == MISSED, np.nan, rewards),
+            )
             pulled = actions[..., None] == np.arange(arms)
             pulls, sums = pulled.sum(axis=1), (pulled * rewards[..., None]).sum(axis=1)
             history.actions, history.rewards = plays.actions[:, :last], plays.rewards[:, :last]
@@ -94,7 +114,9 @@ def _decision(demonstrator: Demonstrator, history: History) -> tuple[np.ndarray,
         raise InputError(f"{name} must return two arrays of shape (runs, arms) = {history.pulls.shape}")
     totals = shares.sum(axis=1, keepdims=True)
     if not (shares.min() >= 0 and np.abs(totals - 1).max() < 1e-6):
-        raise InputError(f"{name} gave probabilities that are negative or do not sum to 1 in batch {history.batch + 1}")
+        raise InputError(
+            f"{name} gave probabilities that are negative or do not sum to 1 in batch {history.batch + 1}"
+        )
     return shares / totals, means
 
 

@@ -53,7 +53,11 @@ def _play(
     for i in range(runs):
         lapse[i] = settings[i, 3, 0]
         for a in range(arms):
-            mean[a, i], sd[a, i], wanted[a, i] = prior_mean[a], np.sqrt(settings[i, 0, a]) * settings[i, 2, a], 1.0
+            mean[a, i], sd[a, i], wanted[a, i] = (
+                prior_mean[a],
+                np.sqrt(settings[i, 0, a]) * settings[i, 2, a],
+                1.0,
+            )
     for t in range(len(imposed)):
         log_q = forward(rule, mean, sd, lapse, wanted, memory, scratch)
         for i in range(runs):

@@ -68,7 +68,10 @@ def calibrate(
     tasks = [(learner, actual or learner, design, prob, one, options) for one in seeds]
     results = run_all(_one_run, tasks, "Simulating and fitting", executor, progress)
     failures = failures_in(results, [f"run {run + 1}" for run in range(runs)])
-    ranks = pd.concat([r.assign(run=run + 1) for run, r in enumerate(results) if isinstance(r, pd.DataFrame)], ignore_index=True)
+    ranks = pd.concat(
+        [r.assign(run=run + 1) for run, r in enumerate(results) if isinstance(r, pd.DataFrame)],
+        ignore_index=True,
+    )
     step = ranks.columns[0]
     table = pd.DataFrame([{step: label, **_scores(rows)} for label, rows in ranks.groupby(step)])
     ok = bool(table["uniformity_p"].min() * len(table) > _FALSE_ALARM)
@@ -79,7 +82,10 @@ def calibrate(
 
 def _drawn(learner: Learner, arms: Sequence[Any], rng: np.random.Generator) -> Learner:
     numbers = parameters.natural(parameters.draw_vectors(learner, arms, 1, rng)[0])._asdict()
-    drawn = {name: numbers[name] if name == "prior_variance" else float(numbers[name][0]) for name in parameters.unknowns(learner)}
+    drawn = {
+        name: numbers[name] if name == "prior_variance" else float(numbers[name][0])
+        for name in parameters.unknowns(learner)
+    }
     return replace(learner, **drawn)
 
 
@@ -100,9 +106,15 @@ def _one_run(
     draws = fit.gap_draws(log._step_labels[steps]).to_numpy().reshape(-1, *truth.shape)
     below, tied = (draws < truth - 1e-9).mean(axis=0), (np.abs(draws - truth) <= 1e-9).mean(axis=0)
     table = fit._gaps_at(steps, fit._references, prob)
-    table = table.assign(truth=truth.ravel(), rank=(below + rng.random(truth.shape) * tied).ravel(), converged=fit.diagnose().ok)
+    table = table.assign(
+        truth=truth.ravel(),
+        rank=(below + rng.random(truth.shape) * tied).ravel(),
+        converged=fit.diagnose().ok,
+    )
     table = table[table["arm"] != table["reference"]]
-    return table.assign(sampled=np.tile(np.arange(log.n_arms - 1) == rng.integers(log.n_arms - 1), len(steps)))
+    return table.assign(
+        sampled=np.tile(np.arange(log.n_arms - 1) == rng.integers(log.n_arms - 1), len(steps))
+    )
 
 
 def _coverage(rows: pd.DataFrame) -> tuple[float, float]:
@@ -115,7 +127,9 @@ def _scores(rows: pd.DataFrame) -> dict[str, float]:
     coverage, error = _coverage(rows)
     sampled = rows.loc[rows["sampled"], "rank"]
     # The plain ranks show a bias, and their distance from the middle an interval of the wrong width.
-    uniformity = 2 * min(stats.kstest(values, "uniform").pvalue for values in (sampled, np.abs(2 * sampled - 1)))
+    uniformity = 2 * min(
+        stats.kstest(values, "uniform").pvalue for values in (sampled, np.abs(2 * sampled - 1))
+    )
     return {
         "coverage": coverage,
         "coverage_se": error,

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.bayes import fitting
-from bayes_ilite.bayes.result import Fit
+from bayes_ilite.bayes.result import GRID_STEPS, Fit
 from bayes_ilite.closed_form.ilite import ClosedForm, ilite
 from bayes_ilite.closed_form.measures import require_same_log, weighted_errors
 from bayes_ilite.closed_form.relevance import relevant_pulls
 from bayes_ilite.errors import InputError, require_whole
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.steps import step_table
+from bayes_ilite.logs.steps import spread_out, step_table
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
 from bayes_ilite.studies.parallel import failure_sentences, failures_in, quiet_fit, run_all, task_seeds
@@ -35,6 +35,8 @@ class Comparison(Summary):
     real_time: pd.DataFrame
     fit: Fit
     closed_form: ClosedForm | None
+    truth: Run | None
+    prob: float
 
 
 def compare(
@@ -70,8 +72,14 @@ def compare(
         raise InputError("compare needs the Learner, unless it is given a Fit")
     if truth is not None:
         require_same_log(actions, truth)
-    named = options.get("reference") if given is None else _named_reference(given)
-    settings = {"link": link, "estimator": estimator, "threshold": threshold, "reference": named, "seed": seed}
+    named = options.get("reference") if given is None else given._named_reference
+    settings = {
+        "link": link,
+        "estimator": estimator,
+        "threshold": threshold,
+        "reference": named,
+        "seed": seed,
+    }
     closed, notes = closed_form_beside(actions, learner, **settings)
     fit = given or fitting.fit(actions, learner, seed=seed, progress=progress, **options)
 
@@ -87,23 +95,30 @@ def compare(
 
     real_time = gaps.iloc[:0]
     if require_whole("checkpoints", checkpoints, 0) and actions.n_episodes == 1:
+        causal = closed
         if closed is not None and closed.estimator.startswith("centred"):
-            closed_causal = ilite(actions, closed.learner, **settings | {"link": closed.link, "estimator": "window" + closed.estimator[7:]})
-        else:
-            closed_causal = closed
-        real_time, more = _real_time(fit, closed_causal, truth, checkpoints, prob, seed, executor, progress, options)
+            settings |= {"link": closed.link, "estimator": closed.estimator.replace("centred", "window")}
+            causal = ilite(actions, closed.learner, **settings)
+        real_time, more = _real_time(fit, causal, truth, checkpoints, prob, seed, executor, progress, options)
         lines += more
     if not fit.diagnose().ok:
         lines.append(fit.diagnose().text)
-    return Comparison(table, "\n".join(lines + notes), gaps, real_time, fit, closed)
+    return Comparison(table, "\n".join(lines + notes), gaps, real_time, fit, closed, truth, prob)
 
 
-def _named_reference(fit: Fit) -> Any:
-    usual = np.array_equal(fit._references, fit.log._references(None))
-    return None if usual else fit.log.arms[fit._references[0]]
+def agreement(fit: Fit, closed: ClosedForm | None, notes: list[str]) -> Summary:
+    """How the two compare on the closed form's relevant rounds, or an even spread of them."""
+    relevant = np.arange(0) if closed is None else np.flatnonzero(closed._relevant.any(axis=1))
+    steps = relevant[spread_out(len(relevant), GRID_STEPS)] if len(relevant) else np.arange(1)
+    table, lines = _agreement(
+        _beside(fit._gaps_at(steps, fit._references, 0.9), steps, fit, closed, None), closed, 0.9
+    )
+    return Summary(table, "\n".join(lines + notes))
 
 
-def _beside(posterior: pd.DataFrame, steps: np.ndarray, fit: Fit, closed: ClosedForm | None, truth: Run | None) -> pd.DataFrame:
+def _beside(
+    posterior: pd.DataFrame, steps: np.ndarray, fit: Fit, closed: ClosedForm | None, truth: Run | None
+) -> pd.DataFrame:
     table = posterior.assign(
         closed_form=np.nan if closed is None else closed._gaps[steps].ravel(),
         relevant=False if closed is None else closed._relevant[steps].ravel() > 0,
@@ -114,23 +129,36 @@ def _beside(posterior: pd.DataFrame, steps: np.ndarray, fit: Fit, closed: Closed
 def _agreement(gaps: pd.DataFrame, closed: ClosedForm | None, prob: float) -> tuple[pd.DataFrame, list[str]]:
     shared = gaps[gaps["relevant"]]
     rivals = gaps[gaps["arm"] != gaps["reference"]]
-    columns = {"posterior": "mean"} | ({} if closed is None else {f"closed form ({closed.estimator})": "closed_form"})
+    columns = {"posterior": "mean"} | (
+        {} if closed is None else {f"closed form ({closed.estimator})": "closed_form"}
+    )
     table = pd.DataFrame(
-        {"method": name, "gaps_given": rivals[column].notna().mean(), "mean_relevant_gap": shared[column].mean()}
+        {
+            "method": name,
+            "gaps_given": rivals[column].notna().mean(),
+            "mean_relevant_gap": shared[column].mean(),
+        }
         for name, column in columns.items()
     )
+    if closed is None:
+        return table, []
     if shared.empty:
-        return table, [] if closed is None else ["No round is relevant, so the closed form has no gap that it vouches for."]
+        return table, ["No round is relevant, so the closed form has no gap that it vouches for."]
     inside = shared["closed_form"].between(shared["lower"] - 1e-9, shared["upper"] + 1e-9).mean()
     return table, [
-        f"On the {len(shared):,} gaps that the closed form counts as relevant, it differs from the posterior mean by "
+        f"On {len(shared):,} gaps that the closed form ({closed.estimator}) counts as relevant, it differs from the posterior mean by "
         f"{(shared['closed_form'] - shared['mean']).abs().mean():.3g} on average, and lies inside the {prob:.0%} "
         f"interval for {inside:.0%} of them."
     ]
 
 
 def _scores(
-    gaps: pd.DataFrame, steps: np.ndarray, relevant: np.ndarray, fit: Fit, closed: ClosedForm | None, prob: float
+    gaps: pd.DataFrame,
+    steps: np.ndarray,
+    relevant: np.ndarray,
+    fit: Fit,
+    closed: ClosedForm | None,
+    prob: float,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Both methods on the same rounds: the truly relevant ones in which the closed form has an estimate."""
 
@@ -142,20 +170,29 @@ def _scores(
     weights = relevant if closed is None else relevant * np.isfinite(closed._gaps)
     covered = gaps["truth"].between(gaps["lower"] - 1e-9, gaps["upper"] + 1e-9)
     rows = []
-    for name, column in {"posterior": "mean", **({f"closed form ({closed.estimator})": "closed_form"} if closed else {})}.items():
+    for name, column in {
+        "posterior": "mean",
+        **({f"closed form ({closed.estimator})": "closed_form"} if closed else {}),
+    }.items():
         errors = weighted_errors(fit.log, by_step(gaps[column] - gaps["truth"]), weights)
         rows.append({"method": name, "C": errors.C, "L": errors.L, "E": errors.E})
     total, rivals = int(weights.sum()), gaps["arm"] != gaps["reference"]
-    lines = [f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."]
+    lines = [
+        f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."
+    ]
     for name, values in (("coverage", covered), ("width", gaps["upper"] - gaps["lower"])):
         rows[0][name] = np.sum(by_step(values) * weights) / total if total else np.nan
     if total:
         errors_in_words = " and ".join(f"{row['L']:.3g} for the {row['method']}" for row in rows)
-        lines.insert(0, f"On the {total:,} relevant rounds that both cover, the mean error L is {errors_in_words}.")
+        lines.insert(
+            0, f"On the {total:,} relevant rounds that both cover, the mean error L is {errors_in_words}."
+        )
     else:
         lines.insert(0, "No truly relevant round has an estimate from both methods, so L says nothing.")
     if left_out := int(relevant.sum()) - total:
-        lines.append(f"{left_out:,} relevant rounds are left out because the closed form has no estimate there.")
+        lines.append(
+            f"{left_out:,} relevant rounds are left out because the closed form has no estimate there."
+        )
     return pd.DataFrame(rows), lines
 
 
@@ -181,23 +218,42 @@ def _real_time(
     batches = np.unique(spaced.round().astype(int))
     steps = batches if log.counts is not None else log.batch_starts[batches]
     used_probabilities = "logged" in fit._record.evidence
-    options = options | {"reference": log.arms[fit._references[0]], "evidence": "probabilities" if used_probabilities else "actions"}
+    options = options | {
+        "reference": log.arms[fit._references[0]],
+        "evidence": "probabilities" if used_probabilities else "actions",
+    }
     seeds = task_seeds(seed, len(batches))
-    tasks = [(log._before(batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]
+    tasks = [
+        (log._before(batch), fit.learner, one, prob, options)
+        for batch, one in zip(batches, seeds, strict=True)
+    ]
     results = run_all(_gaps_at_end, tasks, "Refitting at checkpoints", executor, progress)
-    failures = failures_in(results, [f"the checkpoint at {log.step_name} {label}" for label in log._step_labels[steps]])
+    failures = failures_in(
+        results, [f"the checkpoint at {log.step_name} {label}" for label in log._step_labels[steps]]
+    )
     done = [place for place, result in enumerate(results) if isinstance(result, tuple)]
-    table = _beside(pd.concat([results[place][0] for place in done], ignore_index=True), steps[done], fit, closed, truth)
+    table = _beside(
+        pd.concat([results[place][0] for place in done], ignore_index=True), steps[done], fit, closed, truth
+    )
     lines = failure_sentences(failures, sum(not results[place][1] for place in done))
     if truth is not None:
         both = table[(table["arm"] != table["reference"]) & (table["closed_form"].notna() | (closed is None))]
         if len(both):
             ours, theirs = ((both[column] - both["truth"]).abs().mean() for column in ("mean", "closed_form"))
-            rival = "" if closed is None else f", against {theirs:.3g} for the closed form on the same {len(both)} gaps"
-            lines.insert(0, f"Seeing only the past, the posterior's mean error at the checkpoints is {ours:.3g}{rival}.")
+            rival = (
+                ""
+                if closed is None
+                else f", against {theirs:.3g} for the closed form on the same {len(both)} gaps"
+            )
+            lines.insert(
+                0,
+                f"Seeing only the past, the posterior's mean error at the checkpoints is {ours:.3g}{rival}.",
+            )
     return table, lines
 
 
-def _gaps_at_end(log: ActionLog, learner: Learner, seed: int, prob: float, options: dict[str, Any]) -> tuple[pd.DataFrame, bool]:
+def _gaps_at_end(
+    log: ActionLog, learner: Learner, seed: int, prob: float, options: dict[str, Any]
+) -> tuple[pd.DataFrame, bool]:
     fit = quiet_fit(log, learner, seed, options)
     return fit._gaps_at(log._step_starts[1:] - 1, fit._references, prob), fit.diagnose().ok

@@ -16,7 +16,9 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.progress import progress_bar
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
 
 
 def task_seeds(seed: int | None, tasks: int) -> list[int]:
@@ -31,7 +33,11 @@ def quiet_fit(log: ActionLog, learner: Learner, seed: int, options: dict[str, An
 
 
 def run_all(
-    function: Callable[..., Any], tasks: Sequence[tuple], label: str, executor: Executor | int | None, progress: bool
+    function: Callable[..., Any],
+    tasks: Sequence[tuple],
+    label: str,
+    executor: Executor | int | None,
+    progress: bool,
 ) -> list[Any]:
     """Each task's result, or the exception that it raised, in order.
 
@@ -39,7 +45,9 @@ def run_all(
     """
     results: list[Any] = [None] * len(tasks)
     own = not hasattr(executor, "submit")
-    workers = 0 if not own else available_cores() if executor is None else require_whole("executor", executor, 1)
+    workers = (
+        0 if not own else available_cores() if executor is None else require_whole("executor", executor, 1)
+    )
     with progress_bar(len(tasks), label, progress) as bar:
         # The first task runs here, so that the workers find its kernels compiled and do not each compile them.
         here = len(tasks) if workers == 1 or (own and len(tasks) < 3) else int(own)
@@ -65,7 +73,9 @@ def run_all(
 
 def failures_in(results: Sequence[Any], names: Sequence[Any]) -> dict[Any, str]:
     """Why each failed task failed. If all did, the first's error is raised."""
-    failed = {name: result for name, result in zip(names, results, strict=True) if isinstance(result, BaseException)}
+    failed = {
+        name: result for name, result in zip(names, results, strict=True) if isinstance(result, BaseException)
+    }
     if len(failed) == len(results):
         raise results[0] if results else InputError("there is nothing to fit")
     return {name: describe_failure(error) for name, error in failed.items()}

@@ -70,10 +70,17 @@ def sensitivity(
     usual = np.unique(starts + np.ceil(lengths * np.array([0.1, 0.5, 1])).astype(int) - 1)
     steps = usual if rounds is None else find_steps(log, rounds)
     seeds = task_seeds(seed, len(variants))
-    tasks = [(log, v, steps, estimator, prob, one, options) for (v, _), one in zip(variants.values(), seeds, strict=True)]
+    tasks = [
+        (log, v, steps, estimator, prob, one, options)
+        for (v, _), one in zip(variants.values(), seeds, strict=True)
+    ]
     results = run_all(_invert_both_ways, tasks, "Refitting", executor, progress)
     failures = failures_in(results, list(variants))
-    extra = {} if truth is None else {"truth": truth._gaps(log._references(options.get("reference")))[steps].ravel()}
+    extra = (
+        {}
+        if truth is None
+        else {"truth": truth._gaps(log._references(options.get("reference")))[steps].ravel()}
+    )
     parts = [
         part.assign(assumption=name, **keys, **extra)
         for (name, (_, keys)), result in zip(variants.items(), results, strict=True)
@@ -100,7 +107,10 @@ def _variants(
             scale = np.where(np.arange(log.n_arms) == arm, factor, 1.0 if one_at_a_time else factor)
             label = None if arm is None else log.arms[arm]
             name = f"prior variance × {factor:g}" + ("" if arm is None else f" for arm {label}")
-            variants[name] = _scaled(learner, log, scale), keys | {"factor": float(factor), "scaled_arm": label}
+            variants[name] = (
+                _scaled(learner, log, scale),
+                keys | {"factor": float(factor), "scaled_arm": label},
+            )
     for policy in [policies] if isinstance(policies, str) else policies:
         other = replace(learner, policy=policy)
         if other._policy_name != learner._policy_name:
@@ -110,28 +120,46 @@ def _variants(
 
 def _scaled(learner: Learner, log: ActionLog, scale: np.ndarray) -> Learner:
     if learner.rewards == "bernoulli":
-        successes, failures = (learner._per_arm(name, log.arms) / scale for name in ("prior_successes", "prior_failures"))
+        successes, failures = (
+            learner._per_arm(name, log.arms) / scale for name in ("prior_successes", "prior_failures")
+        )
         return replace(learner, prior_successes=successes, prior_failures=failures)
     if learner.prior_covariance is not None:
         return replace(learner, prior_covariance=np.sqrt(np.outer(scale, scale)) * learner.prior_covariance)
     if not isinstance(learner.prior_variance, Unknown):
         return replace(learner, prior_variance=learner._per_arm("prior_variance", log.arms) * scale)
     if np.ptp(scale):
-        raise InputError("one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm")
-    return replace(learner, prior_variance=replace(learner.prior_variance, median=learner.prior_variance.median * scale[0]))
+        raise InputError(
+            "one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm"
+        )
+    return replace(
+        learner,
+        prior_variance=replace(learner.prior_variance, median=learner.prior_variance.median * scale[0]),
+    )
 
 
 def _invert_both_ways(
-    log: ActionLog, learner: Learner, steps: np.ndarray, estimator: str | None, prob: float, seed: int, options: dict[str, Any]
+    log: ActionLog,
+    learner: Learner,
+    steps: np.ndarray,
+    estimator: str | None,
+    prob: float,
+    seed: int,
+    options: dict[str, Any],
 ) -> list[pd.DataFrame]:
-    closed = closed_form_beside(log, learner, estimator=estimator, reference=options.get("reference"), seed=seed)[0]
+    closed = closed_form_beside(
+        log, learner, estimator=estimator, reference=options.get("reference"), seed=seed
+    )[0]
     fit = quiet_fit(log, learner, seed, options)
     table = fit._gaps_at(steps, fit._references, prob).rename(columns={"mean": "gap"})
     posterior = table.assign(method="posterior", converged=fit.diagnose().ok)
     if closed is None:
         return [posterior]
     no_interval = dict.fromkeys(("sd", "lower", "upper"), np.nan)
-    return [posterior, table.assign(gap=closed._gaps[steps].ravel(), **no_interval, method="closed form", converged=True)]
+    return [
+        posterior,
+        table.assign(gap=closed._gaps[steps].ravel(), **no_interval, method="closed form", converged=True),
+    ]
 
 
 def _conclusions(table: pd.DataFrame, log: ActionLog, prob: float) -> list[str]:
@@ -157,11 +185,16 @@ def _conclusions(table: pd.DataFrame, log: ActionLog, prob: float) -> list[str]:
         for what, marks in groups.items():
             if marks.any():
                 arms = ", ".join(map(str, marks.index.get_level_values("arm")[marks]))
-                lines.append(f"{'Arms' if marks.sum() > 1 else 'Arm'} {arms} {'are' if marks.sum() > 1 else 'is'} {what}.")
+                lines.append(
+                    f"{'Arms' if marks.sum() > 1 else 'Arm'} {arms} {'are' if marks.sum() > 1 else 'is'} {what}."
+                )
     swing = (by_gap["gap"].max() - by_gap["gap"].min()) / (by_gap["upper"].first() - by_gap["lower"].first())
     if np.isfinite(swing).all():
         caution = " So the size of the gaps rests on the assumptions more than one fit's interval shows."
-        lines.append(f"The gaps move by up to {swing.max():.1f} times the width of an interval." + caution * bool(swing.max() > 0.5))
+        lines.append(
+            f"The gaps move by up to {swing.max():.1f} times the width of an interval."
+            + caution * bool(swing.max() > 0.5)
+        )
     if table["policy"].nunique() > 1:
         lines.append("Actions rarely tell policies apart, so none of them is singled out as the right one.")
     return lines

@@ -23,7 +23,11 @@ from bayes_ilite.simulation.simulate import simulate_runs
 
 MEANS = {2: (0.5, 1.0), 4: (0.0, 1 / 3, 2 / 3, 1.0), 8: tuple(1 - 0.1 * a for a in range(8))}
 LINKS = ("phi", "psi")
-DEMONSTRATORS = {"Thompson": Learner("thompson"), "Maillard": Maillard(), "Boltzmann-Gumbel": BoltzmannGumbel()}
+DEMONSTRATORS = {
+    "Thompson": Learner("thompson"),
+    "Maillard": Maillard(),
+    "Boltzmann-Gumbel": BoltzmannGumbel(),
+}
 _THRESHOLDS = np.linspace(0.05, 0.5, 10)
 _POINTS = 120
 
@@ -54,7 +58,13 @@ class _Curves:
         for (measure, series), rows in self.rows.items():
             values = pd.DataFrame(np.array(rows, dtype=float))
             mean, half = values.mean(), 1.96 * values.sem().fillna(0)
-            curve = {"x": self.x, "mean": mean, "lower": mean - half, "upper": mean + half, "trajectories": values.count()}
+            curve = {
+                "x": self.x,
+                "mean": mean,
+                "lower": mean - half,
+                "upper": mean + half,
+                "trajectories": values.count(),
+            }
             parts.append(pd.DataFrame({**keys, "measure": measure, "series": series, **curve}))
         return pd.concat(parts, ignore_index=True)
 
@@ -68,23 +78,37 @@ def _over_thresholds(result: ClosedForm, run: Run) -> dict[str, np.ndarray]:
             enlarged = measures.errors(result, run, threshold - eta, oracle=False)
             oracle = measures.errors(result, run, threshold)
             excess = enlarged.C - oracle.C
-            curves[:, place] = result.link.lipschitz(threshold - 2 * eta) * eta, enlarged.L, enlarged.E, enlarged.C, excess
-    return dict(zip(("c(γ−2η)·η", "L", "E", "C", "C beyond the oracle set"), curves, strict=True)) | {"η": np.array(eta)}
+            curves[:, place] = (
+                result.link.lipschitz(threshold - 2 * eta) * eta,
+                enlarged.L,
+                enlarged.E,
+                enlarged.C,
+                excess,
+            )
+    return dict(zip(("c(γ−2η)·η", "L", "E", "C", "C beyond the oracle set"), curves, strict=True)) | {
+        "η": np.array(eta)
+    }
 
 
 def batches(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     curves, learner = _Curves(_THRESHOLDS), Learner(name)
     for n in (500, 1000, 2000):
-        for run in simulate_runs(learner, MEANS[arms], size.long, size.trajectories, batch_size=n, counts=True, seed=seed + n):
+        for run in simulate_runs(
+            learner, MEANS[arms], size.long, size.trajectories, batch_size=n, counts=True, seed=seed + n
+        ):
             curves.add(f"n = {n}", _over_thresholds(ilite(run.log, learner), run))
     return curves.table(link=name, arms=arms)
 
 
 def draws(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     curves, learner = _Curves(_THRESHOLDS), Learner(name)
-    for number, run in enumerate(simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)):
+    for number, run in enumerate(
+        simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)
+    ):
         for m in (100, 200, 500):
-            result = ilite(run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1)
+            result = ilite(
+                run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1
+            )
             curves.add(f"m = {m}", _over_thresholds(result, run))
     return curves.table(link=name, arms=arms)
 
@@ -96,7 +120,10 @@ def windows(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     for run in simulate_runs(learner, MEANS[arms], size.long, size.trajectories, seed=seed):
         for n in (20, 50, 100):
             result = ilite(run.log, learner, estimator=f"window:{n}")
-            eta, running = measures.probability_error(result, run), measures.errors(result, run, start=101).running()
+            eta, running = (
+                measures.probability_error(result, run),
+                measures.errors(result, run, start=101).running(),
+            )
             held = 2 * np.maximum.accumulate(eta[100:])[steps - 100] < 0.2
             curves.add(f"n = {n}", {"η_t": eta[steps], "2η < γ so far": held, **_running(running, steps)})
     return curves.table(link=name, arms=arms)
@@ -127,7 +154,10 @@ def mismatch(arms: int, size: Size, seed: int) -> pd.DataFrame:
     curves = _Curves(steps + arms + 1)
     for series, demonstrator in DEMONSTRATORS.items():
         for run in simulate_runs(demonstrator, MEANS[arms], size.short, size.trajectories, seed=seed):
-            found = {name: measures.mismatch(run, Learner(name), start=arms + 1).by_step.iloc[steps] for name in LINKS}
+            found = {
+                name: measures.mismatch(run, Learner(name), start=arms + 1).by_step.iloc[steps]
+                for name in LINKS
+            }
             policy = {f"ε_t against {name}": found[name]["epsilon"] for name in LINKS}
             curves.add(series, {"ε̃_t": found["phi"]["gap_epsilon"], **policy})
     return curves.table(link="both", arms=arms)
@@ -137,7 +167,9 @@ def amplification(name: str) -> pd.DataFrame:
     v, q = link(name), np.linspace(0.02, 0.98, 97)
     curves = _Curves(q)
     worst = np.maximum(v.inverse(q + 0.01) - v.inverse(q), v.inverse(q) - v.inverse(q - 0.01))
-    curves.add(name, {"v⁻¹(q)": v.inverse(q), "slope of v⁻¹": v.amplification(q), "error in z when η = 0.01": worst})
+    curves.add(
+        name, {"v⁻¹(q)": v.inverse(q), "slope of v⁻¹": v.amplification(q), "error in z when η = 0.01": worst}
+    )
     return curves.table(link="both", arms=0)
 
 
@@ -149,5 +181,8 @@ def prior(name: str, size: Size, seed: int) -> pd.DataFrame:
             for factor in (0.25, 0.5, 2, 4):
                 assumed = Learner(name, prior_variance=np.where(np.arange(4) == arm, factor, 1.0))
                 running = measures.errors(ilite(run.log_with(probabilities=True), assumed), run).running()
-                curves.add(f"× {factor:g}", {f"L, wrong about the arm with mean {mean:.2g}": _running(running, steps)["L"]})
+                curves.add(
+                    f"× {factor:g}",
+                    {f"L, wrong about the arm with mean {mean:.2g}": _running(running, steps)["L"]},
+                )
     return curves.table(link=name, arms=4)

@@ -1,0 +1,189 @@
+"""What each command does."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import bayes_ilite as bi
+from bayes_ilite.cli.inputs import design_from, given, learner_from, log_from
+from bayes_ilite.cli.main import MISTAKE, complain
+from bayes_ilite.cli.outputs import require_room, staged, write_csv, write_figure
+from bayes_ilite.cli.parser import SAMPLER_FLAGS
+from bayes_ilite.errors import require_share
+
+_FIT_FILES = ["gaps.csv", "fit.nc", "report.html"]
+
+
+def _out(arguments: Namespace, *names: str) -> Path:
+    require_room(Path(arguments.out), list(names), arguments.overwrite)
+    return Path(arguments.out)
+
+
+def fit(arguments: Namespace) -> int:
+    learner, options = learner_from(arguments), given(arguments, [*SAMPLER_FLAGS, "seed"])
+    require_share("--prob", arguments.prob)
+    if Path(arguments.log).is_dir():
+        return _fit_folder(arguments, learner, options)
+    out = _out(arguments, *_FIT_FILES)
+    log = log_from(arguments)
+    print(f"Fitting {learner!r}")
+    _write_fit(bi.fit(log, learner, cores=arguments.workers, **options), out, arguments)
+    return 0
+
+
+def _write_fit(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
+    print(f"\n{result.summary(arguments.prob).text}\n")
+    with staged(out) as drafts:
+        write_csv(result.gaps(arguments.prob), drafts / "gaps.csv")
+        result.save(drafts / "fit.nc")
+        verdict = result.diagnose() if arguments.no_report else result.check()
+        print(verdict.text)
+        if not arguments.no_report:
+            bi.write_report(result, drafts / "report.html")
+    if arguments.no_report:
+        # An earlier report would describe a different fit.
+        (out / "report.html").unlink(missing_ok=True)
+    if not verdict.ok:
+        complain(f"the fit in {out} did not pass its checks; see above", "warning")
+
+
+def _fit_folder(arguments: Namespace, learner: bi.Learner, options: dict) -> int:
+    from bayes_ilite.studies.many_logs import logs_in
+    from bayes_ilite.studies.parallel import describe_failure
+
+    paths = logs_in(Path(arguments.log))
+    unique = len({path.stem.casefold() for path in paths}) == len(paths)
+    folders = {path: Path(arguments.out, path.stem if unique else path.name) for path in paths}
+    for folder in folders.values():
+        require_room(folder, _FIT_FILES, arguments.overwrite)
+    logs, written = {}, 0
+    for path in paths:
+        try:
+            logs[path] = log_from(arguments, path)
+        except bi.InputError as error:
+            complain(error)
+    for path, result in bi.fit_many(logs, learner, executor=arguments.workers, **options).items():
+        if isinstance(result, BaseException):
+            complain(f"{path}: {describe_failure(result)}")
+        else:
+            _write_fit(result, folders[path], arguments)
+            written += 1
+    print(f"Fitted {written} of {len(paths)} logs")
+    return 0 if written == len(paths) else MISTAKE
+
+
+def ilite(arguments: Namespace) -> None:
+    learner, out = learner_from(arguments, policy=arguments.link), _out(arguments, "ilite.csv")
+    result = bi.ilite(
+        log_from(arguments),
+        learner,
+        **given(arguments, ["link", "estimator", "threshold", "reference", "seed"]),
+    )
+    print(result)
+    with staged(out) as drafts:
+        write_csv(result.gaps(), drafts / "ilite.csv")
+
+
+def simulate(arguments: Namespace) -> None:
+    out = _out(arguments, "log.csv", "truth.csv")
+    player: bi.Learner | bi.Demonstrator = (
+        learner := learner_from(arguments, policy=arguments.demonstrator and "phi")
+    )
+    if arguments.demonstrator:
+        if arguments.policy or set(learner._changed()) - {"noise_variance"}:
+            raise bi.InputError("--demonstrator takes --noise-variance and none of the learner's other flags")
+        kinds = {
+            "maillard": bi.Maillard,
+            "boltzmann-gumbel": bi.BoltzmannGumbel,
+            "ucb": bi.UCB,
+            "elimination": bi.Elimination,
+        }
+        player = kinds[arguments.demonstrator](learner._known_noise)
+    run = bi.simulate(player, **design_from(arguments), **given(arguments, ["episodes", "counts", "seed"]))
+    print(run.log)
+    with staged(out) as drafts:
+        write_csv(run.log_with(probabilities=arguments.with_probabilities).to_frame(), drafts / "log.csv")
+        write_csv(run.gaps(), drafts / "truth.csv")
+
+
+def demo(arguments: Namespace) -> None:
+    out, learner = _out(arguments, "demo.png", "errors.csv", "gaps.csv", "log.csv"), bi.Learner("phi")
+    seed = 0 if arguments.seed is None else arguments.seed
+    print("Simulating 2,000 rounds on arms with means 0, 1/3, 2/3 and 1, then inverting the actions alone.")
+    run = bi.simulate(learner, [0, 1 / 3, 2 / 3, 1], 2000, seed=seed)
+    result = bi.compare(run, learner, checkpoints=0, seed=seed)
+    print(f"\n{result!r}\n\n{result.fit.diagnose().text}")
+    with staged(out) as drafts:
+        figure = bi.plot_comparison(result, log_time=True)
+        errors = ", ".join(f"{row.method} {row.L:.3f}" for row in result.table.itertuples())
+        figure.supxlabel(f"round\nMean error on the relevant rounds: {errors}", fontsize="medium")
+        write_figure(figure, drafts / "demo.png")
+        for name, table in (("errors", result.table), ("gaps", result.gaps), ("log", run.log.to_frame())):
+            write_csv(table, drafts / f"{name}.csv")
+
+
+def report(arguments: Namespace) -> None:
+    path = Path(arguments.out or Path(arguments.fit).parent)
+    path = path if path.suffix.lower() in (".html", ".htm") else path / "report.html"
+    result = bi.load(arguments.fit)
+    require_room(path.parent, [path.name], arguments.overwrite or arguments.out is None)
+    with staged(path.parent) as drafts:
+        bi.write_report(result, drafts / path.name)
+
+
+def _study_options(arguments: Namespace, *names: str) -> dict:
+    return given(arguments, [*SAMPLER_FLAGS, "seed", "prob", *names]) | {"executor": arguments.workers}
+
+
+def compare(arguments: Namespace) -> None:
+    learner, out = (
+        learner_from(arguments),
+        _out(arguments, "comparison.csv", "comparison.png", "both_gaps.csv", "real_time.csv"),
+    )
+    log = log_from(arguments)
+    options = _study_options(arguments, "link", "estimator", "threshold", "checkpoints")
+    result = bi.compare(log, learner, truth=bi.replay(log, learner) if arguments.score else None, **options)
+    print(f"\n{result!r}\n")
+    with staged(out) as drafts:
+        write_figure(bi.plot_comparison(result), drafts / "comparison.png")
+        for name, table in (
+            ("comparison", result.table),
+            ("both_gaps", result.gaps),
+            ("real_time", result.real_time),
+        ):
+            write_csv(table, drafts / f"{name}.csv")
+
+
+def sensitivity(arguments: Namespace) -> None:
+    learner, out = learner_from(arguments), _out(arguments, "sensitivity.csv", "sensitivity.png")
+    options = _study_options(arguments, "factors", "one_at_a_time", "policies", "estimator")
+    result = bi.sensitivity(log_from(arguments), learner, **options)
+    print(f"\n{result.text}\n")
+    with staged(out) as drafts:
+        write_figure(bi.plot_sensitivity(result), drafts / "sensitivity.png")
+        write_csv(result.table, drafts / "sensitivity.csv")
+
+
+def calibrate(arguments: Namespace) -> None:
+    learner, out = learner_from(arguments), _out(arguments, "calibration.csv", "calibration.png", "ranks.csv")
+    result = bi.calibrate(learner, **design_from(arguments), **_study_options(arguments, "runs"))
+    print(f"\n{result!r}\n")
+    with staged(out) as drafts:
+        write_figure(bi.plot_calibration(result), drafts / "calibration.png")
+        write_csv(result.table, drafts / "calibration.csv")
+        write_csv(result.ranks, drafts / "ranks.csv")
+
+
+def reproduce(arguments: Namespace) -> None:
+    from bayes_ilite.reporting.study_plots import plot_experiment
+    from bayes_ilite.studies.paper.reproduce import FAMILIES
+
+    names = [arguments.name] if arguments.name else list(FAMILIES)
+    out = _out(arguments, *(name + suffix for name in names for suffix in (".csv", ".png")))
+    for place, name in enumerate(names):
+        print(f"Experiment {place + 1} of {len(names)}: {name}")
+        table = bi.reproduce(
+            name, quick=arguments.quick, executor=arguments.workers, **given(arguments, ["seed"])
+        )
+        with staged(out) as drafts:
+            write_figure(plot_experiment(name, table), drafts / f"{name}.png")
+            write_csv(table, drafts / f"{name}.csv")

@@ -1,0 +1,49 @@
+"""The forms that a flag's value can take."""
+
+from argparse import ArgumentTypeError
+from fractions import Fraction
+from typing import Any
+
+
+def number(text: str) -> float:
+    try:
+        return float(Fraction(text.strip()))
+    except (ValueError, ZeroDivisionError):
+        raise ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def numbers(text: str) -> list[float]:
+    return [number(part) for part in text.split(",")]
+
+
+def labels(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def matrix(text: str) -> list[list[float]]:
+    return [numbers(row) for row in text.split(";")]
+
+
+def sizes(text: str) -> float | list[float]:
+    return numbers(text) if "," in text else number(text)
+
+
+def setting(text: str) -> Any:
+    """One number, one for each arm (`1,2` or `A=1,B=2`), or `unknown:MEDIAN:FACTOR`, in the form that TOML gives."""
+    if text.startswith("unknown"):
+        parts = text.split(":")[1:]
+        if len(parts) != 2:
+            raise ArgumentTypeError(f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4")
+        return {"median": number(parts[0]), "factor": number(parts[1])}
+    if "=" in text:
+        return {
+            arm.strip(): number(value) for arm, _, value in (part.rpartition("=") for part in text.split(","))
+        }
+    return sizes(text)
+
+
+def column(text: str) -> tuple[str, str | None]:
+    role, equals, name = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"write {text!r} as PART=NAME, such as arm=response")
+    return role, name or None

@@ -1,0 +1,277 @@
+"""Plots of a Fit. Each draws on `ax` if given one, and returns the figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayes_ilite.bayes.arviz_compat import arviz
+from bayes_ilite.bayes.groups import parameter_variables
+from bayes_ilite.bayes.result import GRID_STEPS, Fit
+from bayes_ilite.bayes.summaries import prior_draws, relevant_rows
+from bayes_ilite.closed_form.ilite import ClosedForm
+from bayes_ilite.closed_form.measures import require_same_log
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner import parameters
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.labels import position_of
+from bayes_ilite.logs.steps import find_steps, spread_out, step_label
+from bayes_ilite.reporting import style
+from bayes_ilite.reporting.style import BLUE, GREY, MOST_PANELS, RED, literal
+from bayes_ilite.simulation.run import Run
+
+_MOST_TICKS = 800
+
+
+def plot_gaps(
+    fit: Fit,
+    *,
+    truth: Run | None = None,
+    closed_form: ClosedForm | None = None,
+    prob: float = 0.9,
+    log_time: bool = False,
+    arms: Sequence[Any] | None = None,
+    episode: Any = None,
+    subject: Any = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """`fit.gaps()` over time, a panel for each arm, or all on `ax`. By default, the first episode's 30 most pulled arms.
+
+    A rug shows the arm's pulls. The relevant ones are the closed form's if given, else those where
+    the fitted probabilities of the arm and the reference are both at least 0.2.
+    """
+    log, number = fit.log, _episode(fit.log, episode, subject)
+    reference, steps = fit._references[number], _plotted_steps(log, number)
+    shown = chosen_arms(log, number, arms, without=reference)
+    gaps, time = fit._gaps_at(steps, fit._references, prob), _time(log, number, steps)
+    if truth is not None:
+        require_same_log(log, truth)
+    true_gaps = None if truth is None else truth._gaps(fit._references)[steps]
+    if closed_form is not None and not np.array_equal(closed_form._references, fit._references):
+        raise InputError("the closed form and the fit must be of one log, with the same reference")
+    figure, axes = (ax.figure, [ax] * len(shown)) if ax else style.panels(len(shown), sharex=True)
+    marked = relevant_rows(fit._posterior, number, reference) if closed_form is None else None
+    for place, (arm, panel) in enumerate(zip(shown, axes, strict=True)):
+        rows, name = gaps.iloc[arm :: log.n_arms], f"arm {literal(log.arms[arm])}"
+        line = style.series_style(place if ax else 0)
+        band = {
+            "color": line["color"],
+            "alpha": 0.25,
+            "linewidth": 0,
+            "label": None if ax else f"{prob:.0%} interval",
+        }
+        panel.fill_between(time, rows["lower"], rows["upper"], **band)
+        panel.plot(
+            time,
+            rows["mean"],
+            **line,
+            marker="." if len(steps) < 40 else None,
+            label=name if ax else "posterior mean",
+        )
+        if true_gaps is not None:
+            panel.plot(
+                time,
+                true_gaps[:, arm],
+                color="black",
+                linewidth=1,
+                label="truth" if not (ax and place) else None,
+            )
+        if closed_form is not None:
+            dots = {
+                "color": line["color"] if ax else RED,
+                "markersize": 2 if len(steps) > 100 else 6,
+                "alpha": 0.6,
+                "zorder": 1,
+            }
+            label = None if ax and place else f"closed form ({closed_form.estimator})"
+            panel.plot(time, closed_form._gaps[steps, arm], "x", **dots, label=label)
+        panel.axhline(0, color=GREY, linewidth=0.6)
+        style.format_time(panel, log._step_labels[:1], log_time)
+        if not ax:
+            panel.set_title(name, loc="left", fontsize="medium")
+            _rug(panel, log, number, arm, marked, closed_form)
+    labels = (_time_label(log, number), f"believed gap behind arm {literal(log.arms[reference])}")
+    if ax:
+        ax.set(xlabel=labels[0], ylabel=labels[1])
+        ax.legend(frameon=False, fontsize="small", ncols=1 + len(shown) // 8)
+    else:
+        style.label_axes(figure, *labels)
+        style.legend_above(figure, axes)
+    return figure
+
+
+def plot_gap_density(
+    fit: Fit, round: Any = None, *, episode: Any = None, subject: Any = None, ax: Axes | None = None
+) -> Figure:
+    """`fit.gap_draws()` at one round or batch, by default the last, as a density for each arm."""
+    log, number = fit.log, _episode(fit.log, episode, subject)
+    step = (
+        log._step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
+    )
+    means, reference = next(fit._posterior.means(step))[1][0], fit._references[number]
+    gaps = means[:, [reference]] - means
+    shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
+    figure, ax = style.single(ax, 1.6 + 0.3 * len(shown))
+    for row, arm in enumerate(shown):
+        _ridge(ax, gaps[:, arm], -row, color=BLUE)
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.set_yticks(-np.arange(len(shown)), [f"arm {literal(log.arms[arm])}" for arm in shown])
+    when = f"{log.step_name} {literal(step_label(log._step_labels[step[0]]))}"
+    ax.set_xlabel(f"believed gap behind arm {literal(log.arms[reference])} at {when}")
+    return figure
+
+
+def plot_believed_best(
+    fit: Fit, *, log_time: bool = False, episode: Any = None, subject: Any = None, ax: Axes | None = None
+) -> Figure:
+    """`fit.believed_best()` over time. Past seven arms, all but the six likeliest are added together."""
+    log, number = fit.log, _episode(fit.log, episode, subject)
+    steps = _plotted_steps(log, number)
+    chances, time = fit._believed_best_at(steps), _time(log, number, steps)
+    leaders = np.arange(log.n_arms) if log.n_arms <= 7 else np.argsort(-chances.mean(axis=0))[:6]
+    figure, panel = style.single(ax)
+    for place, arm in enumerate(leaders):
+        panel.plot(time, chances[:, arm], **style.series_style(place), label=f"arm {literal(log.arms[arm])}")
+    if len(leaders) < log.n_arms:
+        rest = 1 - chances[:, leaders].sum(axis=1)
+        panel.plot(time, rest, color=GREY, linewidth=1, label=f"any of the other {log.n_arms - len(leaders)}")
+    style.format_time(panel, log._step_labels[:1], log_time)
+    panel.set(
+        xlabel=_time_label(log, number), ylabel="probability of being believed best", ylim=(-0.02, 1.02)
+    )
+    if ax:
+        ax.legend(frameon=False, fontsize="small")
+    else:
+        style.legend_above(figure, [panel], 4)
+    return figure
+
+
+def plot_shares(
+    fit: Fit, *, prob: float = 0.9, log_time: bool = False, episode: Any = None, subject: Any = None
+) -> Figure:
+    """`fit.shares()`: each arm's observed share of the choices against the fitted one."""
+    log, number = fit.log, _episode(fit.log, episode, subject)
+    table = fit.shares(prob, **log.episodes.iloc[number].to_dict())
+    every = log._step_labels[log._step_starts[number] : log._step_starts[number + 1]]
+    shown = chosen_arms(log, number, None, without=None)
+    figure, axes = style.panels(len(shown), 1.4, sharex=True)
+    for arm, ax in zip(shown, axes, strict=True):
+        rows = table.iloc[arm :: log.n_arms]
+        time = style.time_values(rows[log.step_name], every)
+        ax.fill_between(
+            time,
+            rows["lower"],
+            rows["upper"],
+            color=BLUE,
+            alpha=0.25,
+            linewidth=0,
+            label=f"{prob:.0%} of replicates",
+        )
+        ax.plot(time, rows["fitted"], color=BLUE, label="fitted")
+        ax.plot(time, rows["observed"], "o", color="black", markersize=3, label="observed")
+        ax.set_title(f"arm {literal(log.arms[arm])}", loc="left", fontsize="medium")
+        style.format_time(ax, every[:1], log_time)
+    style.label_axes(figure, _time_label(log, number), "share of the free choices")
+    style.legend_above(figure, axes)
+    return figure
+
+
+def plot_prior_posterior(fit: Fit) -> Figure:
+    """`fit.parameters()`: each Unknown's prior and its posterior, with a curve for each arm or subject."""
+    variables = parameter_variables(fit._posterior)
+    if not variables:
+        raise InputError("this fit's learner has no Unknown parameter to plot")
+    figure, axes = style.panels(len(variables), 1.7)
+    for (name, (dims, values)), ax in zip(variables.items(), axes, strict=True):
+        scale = name.removesuffix("_population")
+        curves = values.reshape(fit._posterior.n_draws, -1).T[:100]
+        each = " and ".join(dim.removeprefix("each_") for dim in dims)
+        for place, draws in enumerate([prior_draws(fit._posterior, name), *curves]):
+            grid, density = _density(parameters.unconstrained(scale, draws))
+            x = parameters.constrained(scale, grid)
+            if place == 0:
+                ax.fill_between(x, density, color=GREY, alpha=0.3, linewidth=0, label="prior")
+            else:
+                ax.plot(
+                    x,
+                    density,
+                    color=BLUE,
+                    linewidth=1 if each else 1.5,
+                    marker="o" if np.ptp(x) == 0 else None,
+                    label="posterior",
+                )
+        ax.set(xscale="logit" if scale in parameters.PROBABILITIES else "log", yticks=[], ylim=(0, None))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.tick_params(which="minor", labelbottom=False)
+        ax.set_title(name + (f", for each {each}" if each else ""), loc="left", fontsize="medium")
+    style.legend_above(figure, axes)
+    return figure
+
+
+def chosen_arms(log: ActionLog, episode: int, arms: Sequence[Any] | None, without: int | None) -> list[int]:
+    if arms is not None:
+        return [position_of(arm, log.arms, "arm", "arms") for arm in arms]
+    by_pulls = [int(arm) for arm in np.argsort(-log._episode_pulls[episode], kind="stable") if arm != without]
+    return sorted(by_pulls[:MOST_PANELS])
+
+
+def _episode(log: ActionLog, episode: Any, subject: Any) -> int:
+    return 0 if episode is None and subject is None else log._episode_number(episode, subject)
+
+
+def _plotted_steps(log: ActionLog, episode: int) -> np.ndarray:
+    first, last = log._step_starts[episode : episode + 2]
+    return first + spread_out(last - first, GRID_STEPS if log.n_arms <= 8 else GRID_STEPS // 4)
+
+
+def _time(log: ActionLog, episode: int, steps: np.ndarray) -> np.ndarray:
+    first, last = log._step_starts[episode : episode + 2]
+    return style.time_values(log._step_labels[steps], log._step_labels[first:last])
+
+
+def _time_label(log: ActionLog, episode: int) -> str:
+    keys = ", ".join(f"{name} {literal(label)}" for name, label in log.episodes.iloc[episode].items())
+    dated = isinstance(log._step_labels, pd.DatetimeIndex)
+    return ("date" if dated else log.step_name) + (f" ({keys})" if keys else "")
+
+
+def _rug(
+    ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray | None, closed: ClosedForm | None
+) -> None:
+    if log.rounds is None:
+        return
+    first, last = log._step_starts[episode : episode + 2]
+    pulls = first + np.flatnonzero(log.actions[first:last] == arm)
+    relevant = pulls[np.isin(pulls, marked)] if closed is None else pulls[closed._relevant[pulls, arm] > 0]
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 0.16 * (high - low), high)
+    for rows, height, colour, label in (
+        (pulls, 0.035, GREY, "pulls"),
+        (relevant, 0.1, style.GREEN, "relevant pulls"),
+    ):
+        rounds = log.rounds[rows[spread_out(len(rows), _MOST_TICKS)]]
+        if len(rounds):
+            ticks = {
+                "color": colour,
+                "markersize": 5,
+                "markeredgewidth": 0.7,
+                "transform": ax.get_xaxis_transform(),
+            }
+            ax.plot(rounds, np.full(len(rounds), height), "|", **ticks, label=label)
+
+
+def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if np.ptp(draws) < 1e-9:
+        return np.repeat(draws[0], 2), np.array([0.0, 1.0])
+    grid, density = arviz().kde(draws)[:2]
+    return np.asarray(grid), np.asarray(density)
+
+
+def _ridge(ax: Axes, draws: np.ndarray, base: float, color: str) -> None:
+    grid, density = _density(draws)
+    ax.fill_between(
+        grid, base, base + 0.85 * density / density.max(), facecolor=(color, 0.4), edgecolor=color
+    )

@@ -1,0 +1,145 @@
+"""Plots of the studies' results. Each returns its figure."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy import stats
+
+from bayes_ilite.logs.steps import step_label
+from bayes_ilite.reporting import style
+from bayes_ilite.reporting.fit_plots import chosen_arms, plot_gaps
+from bayes_ilite.reporting.style import BLUE, GREEN, GREY, RED, literal
+from bayes_ilite.studies.calibration import Calibration
+from bayes_ilite.studies.comparison import Comparison
+from bayes_ilite.studies.paper.reproduce import FAMILIES
+from bayes_ilite.studies.sensitivity import AS_STATED, Sensitivity
+
+_BINS = 10
+
+
+def plot_comparison(comparison: Comparison, *, log_time: bool = False) -> Figure:
+    """`comparison.gaps` for the first episode, with `comparison.real_time` as points with intervals."""
+    fit, log = comparison.fit, comparison.fit.log
+    shown = {"truth": comparison.truth, "closed_form": comparison.closed_form, "prob": comparison.prob}
+    figure = plot_gaps(fit, **shown, log_time=log_time)
+    if len(comparison.real_time):
+        for arm, ax in zip(chosen_arms(log, 0, None, fit._references[0]), figure.axes, strict=True):
+            rows = comparison.real_time.iloc[arm :: log.n_arms]
+            time = style.time_values(rows[log.step_name], log._step_labels)
+            ax.vlines(time, rows["lower"], rows["upper"], color=style.PURPLE, linewidth=1.5, zorder=4)
+            ax.plot(
+                time,
+                rows["mean"],
+                "D",
+                color=style.PURPLE,
+                markersize=4,
+                zorder=4,
+                label="posterior from the past only",
+            )
+            low, high = ax.get_ylim()
+            ax.set_ylim(min(low, rows["lower"].min()), max(high, rows["upper"].max()))
+        figure.legends.clear()
+        style.legend_above(figure, figure.axes)
+    return figure
+
+
+def plot_sensitivity(result: Sensitivity) -> Figure:
+    """`result.table` at its last round, for the first episode: each arm's gap under each assumption."""
+    table = result.table
+    for key in {"subject", "episode"} & set(table):
+        table = table[table[key] == table[key].iloc[0]]
+    step = "round" if "round" in table else "batch"
+    last = table[step].iloc[-1]
+    table = table[(table[step] == last) & (table["arm"] != table["reference"])]
+    names = table["assumption"].unique().tolist()
+    arms = table.groupby("arm", sort=False)["gap"].mean().nsmallest(style.MOST_PANELS).index
+    figure, axes = style.panels(len(arms), 0.7 + 0.2 * len(names), sharey=True)
+    for arm, ax in zip(arms, axes, strict=True):
+        rows = table[table["arm"] == arm]
+        ours, theirs = (rows[rows["method"] == method] for method in ("posterior", "closed form"))
+        stated, height = ours[ours["assumption"] == AS_STATED], -ours["assumption"].map(names.index)
+        for row in stated.itertuples():
+            ax.axvspan(row.lower, row.upper, color=BLUE, alpha=0.12, linewidth=0)
+        ax.hlines(height, ours["lower"], ours["upper"], color=BLUE)
+        ax.plot(ours["gap"], height, "o", color=BLUE, markersize=4, label="posterior and its interval")
+        if theirs["gap"].notna().any():
+            ax.plot(
+                theirs["gap"], -theirs["assumption"].map(names.index), "x", color=RED, label="closed form"
+            )
+        if "truth" in rows:
+            ax.axvline(rows["truth"].iloc[0], color="black", linewidth=1, label="truth")
+        ax.set_yticks(-np.arange(len(names)), [literal(name, 44) for name in names], fontsize="small")
+        ax.set_title(f"arm {literal(arm)}", loc="left", fontsize="medium")
+    reference = literal(table["reference"].iloc[0])
+    figure.supxlabel(
+        f"believed gap behind arm {reference} at {step} {literal(step_label(last))}", fontsize="medium"
+    )
+    style.legend_above(figure, axes)
+    return figure
+
+
+def plot_calibration(result: Calibration) -> Figure:
+    """`result.ranks`: a histogram of ranks for each checkpoint, then coverage at every level, then recovery."""
+    ranks, step = result.ranks, result.table.columns[0]
+    checkpoints = result.table[step].tolist()
+    figure, axes = style.new_figure(
+        (len(checkpoints) + 3) // 2, 2, 6.4, 0.6 + 2.1 * ((len(checkpoints) + 3) // 2)
+    )
+    cells = list(axes.flat)
+    for label, ax in zip(checkpoints, cells, strict=False):
+        sampled = ranks.loc[(ranks[step] == label) & ranks["sampled"], "rank"]
+        ax.axhspan(
+            *stats.binom.interval(0.99, len(sampled), 1 / _BINS),
+            color=GREY,
+            alpha=0.25,
+            linewidth=0,
+            label="99% of bars, if calibrated",
+        )
+        ax.hist(sampled, _BINS, (0, 1), color=BLUE, rwidth=0.85)
+        ax.set(xlabel=f"rank of the truth at {step} {label}", ylabel="runs")
+    coverage, recovery, *spare = cells[len(checkpoints) :]
+    for ax in spare:
+        ax.remove()
+    levels = np.linspace(0, 1, 51)
+    coverage.plot(
+        levels, (np.abs(2 * ranks["rank"].to_numpy() - 1) <= levels[:, None]).mean(axis=1), color=BLUE
+    )
+    coverage.set(xlabel="stated probability", ylabel="share that held the truth")
+    end = ranks[ranks[step] == checkpoints[-1]]
+    recovery.plot(end["truth"], end["mean"], ".", color=GREEN, markersize=3)
+    recovery.set(xlabel=f"true gap at {step} {checkpoints[-1]}", ylabel="posterior mean")
+    for ax in (coverage, recovery):
+        middle = np.mean(ax.get_xlim())
+        ax.axline((middle, middle), slope=1, color="black", linewidth=0.6, linestyle="--")
+    style.legend_above(figure, cells[:1])
+    return figure
+
+
+def plot_experiment(name: str, table: pd.DataFrame) -> Figure:
+    """A table from `reproduce`: a row of panels for each link and number of arms, a column for each measure."""
+    family, measures = FAMILIES[name], table["measure"].unique().tolist()
+    settings = list(table.groupby(["link", "arms"]))
+    figure, axes = style.new_figure(
+        len(settings), len(measures), 0.8 + 2.9 * len(measures), 1.4 + 1.9 * len(settings), sharex=True
+    )
+    series = table["series"].unique().tolist()
+    for ((link, arms), rows), line in zip(settings, axes, strict=True):
+        line[0].set_ylabel(
+            ", ".join([link] * (link != "both") + [f"K = {arms}"] * (arms > 0)), fontweight="bold"
+        )
+        for measure, ax in zip(measures, line, strict=True):
+            for label, curve in rows[rows["measure"] == measure].groupby("series", sort=False):
+                look = style.series_style(series.index(label))
+                ax.fill_between(
+                    curve["x"], curve["lower"], curve["upper"], color=look["color"], alpha=0.2, linewidth=0
+                )
+                ax.plot(curve["x"], curve["mean"], **look, label=label)
+            ax.set_xscale("log" if family.x == "round" else "linear")
+    for measure, ax in zip(measures, axes[0], strict=True):
+        ax.set_title(measure, fontsize="medium")
+    figure.supxlabel(
+        f"{family.x}\n{family.title}: the paper's figure{'s' * (' ' in family.figures)} {family.figures}",
+        fontsize="medium",
+    )
+    style.legend_above(figure, list(axes.flat), 4)
+    return figure
