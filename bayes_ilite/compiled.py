@@ -25,18 +25,33 @@ OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"
 _PACKAGE = Path(__file__).parent
 
 
-def kernel(function: Function) -> Function:
-    return numba.njit(function, nogil=True, **OPTIONS)
+def allocating_kernel(function: Function) -> Function:
+    return numba.njit(function, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """A kernel that neither makes nor returns arrays. Without reference counts it compiles and runs faster."""
+    return numba.njit(function, nogil=True, no_cfunc_wrapper=True, _nrt=False, **(OPTIONS | options))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only other kernels call."""
+    return kernel(function, no_cpython_wrapper=True)
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
-    return numba.njit(function, nogil=True, **(OPTIONS | {"fastmath": {"contract", "reassoc"}}))
+    return kernel(function, fastmath={"contract", "reassoc"})
+
+
+def pasted_kernel(function: Function) -> Function:
+    """A kernel that only strings others together. Compiled apart, it would optimise all of them once more."""
+    return kernel(function, inline="always")
 
 
 def inlined(function: Function) -> Function:
     """A scalar function that is pasted into its callers, so that their loops can be vectorised."""
-    return numba.njit(function, forceinline=True, **(OPTIONS | {"cache": False}))
+    return kernel(function, forceinline=True, no_cpython_wrapper=True, cache=False)
 
 
 class _Announcer(event.Listener):

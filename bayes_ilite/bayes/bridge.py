@@ -6,6 +6,7 @@ generator of its own, so a count's draws do not depend on which other counts are
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ class Bridge:
     def _spans(self, least: int, greatest: int) -> Iterator[_Span]:
         """The cells and the stretches between them; those beyond the cells only if `least` or `greatest` is there."""
         cells = self._edges
-        for cell, following in zip(cells, cells[1:], strict=False):
+        for cell, following in pairwise(cells):
             yield _Span(cell.high, following.low, cell.at_high, following.at_low, None)
         yield from cells
         if not cells:

@@ -53,7 +53,7 @@ Ratio = tuple[np.ndarray, np.ndarray]
 
 def _sequence_statistics(choices: np.ndarray, arms: int) -> dict[str, Ratio]:
     """For (run, round) free choices. Switches are counted against shuffling within windows, which allows for the shares."""
-    runs, rounds = choices.shape
+    rounds = choices.shape[1]
     windows = _tally(choices, np.arange(rounds) // _WINDOW, arms)
     sizes = windows.sum(axis=2)
     expected = (sizes - (windows**2).sum(axis=2) / sizes).sum(axis=1)

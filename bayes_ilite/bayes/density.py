@@ -8,7 +8,17 @@ import math
 from typing import NamedTuple
 
 from bayes_ilite.bayes.latent import CORRELATED, LEARNERS_PRIOR, RATES, bernoulli_belief, world_sd
-from bayes_ilite.compiled import Cube, Cubes, IndexCube, Indices, Matrix, Vector, kernel
+from bayes_ilite.compiled import (
+    Cube,
+    Cubes,
+    IndexCube,
+    Indices,
+    Matrix,
+    Vector,
+    inner_kernel,
+    kernel,
+    pasted_kernel,
+)
 from bayes_ilite.learner import rule as rules
 from bayes_ilite.learner.formulas import angle, gaussian_update
 from bayes_ilite.learner.parameters import BASE_RATE, LAPSE, NOISE, PRIOR, TEMPERATURE, WORLD
@@ -84,7 +94,7 @@ def add_up_backward(paths: Paths, d_latent: Vector, state: Vector, d_x: Vector) 
             d_x[episode * paths.arms + a] = state[a] + d_latent[episode * paths.arms + a]
 
 
-@kernel
+@inner_kernel
 def _slot_beliefs(model: Model, natural: Matrix, slots: Matrix) -> None:
     """Each slot's belief, and its slopes in the latent value."""
     for slot in range(slots.shape[1]):
@@ -114,7 +124,7 @@ def _slot_beliefs(model: Model, natural: Matrix, slots: Matrix) -> None:
             slots[MEAN, slot] = model.prior[PRIOR_MEAN, a] + slots[MEAN_SLOPE, slot] * latent
 
 
-@kernel
+@inner_kernel
 def _slot_beliefs_backward(model: Model, natural: Matrix, slots: Matrix, d_values: Matrix) -> None:
     for slot in range(slots.shape[1]):
         slots[D_LATENT, slot] = (
@@ -135,7 +145,7 @@ def _slot_beliefs_backward(model: Model, natural: Matrix, slots: Matrix, d_value
             d_values[s, NOISE] += moved * (0.5 - prior_weight) + spread * (1 - prior_weight) / 2
 
 
-@kernel
+@inner_kernel
 def _gather(model: Model, block: int, slots: Matrix, temperature: Vector, mean: Matrix, sd: Matrix) -> None:
     slot_of = model.slot_of[block]
     arms, lanes = slot_of.shape
@@ -154,7 +164,7 @@ def _gather(model: Model, block: int, slots: Matrix, temperature: Vector, mean: 
                 mean[a, i], sd[a, i] = slots[MEAN, slot_of[a, i]], slots[SD, slot_of[a, i]] * temperature[i]
 
 
-@kernel
+@inner_kernel
 def _scatter(
     model: Model, block: int, slots: Matrix, temperature: Vector, d_mean: Matrix, d_sd: Matrix
 ) -> None:
@@ -176,7 +186,7 @@ def _scatter(
                 slots[D_SD, slot_of[a, i]] += d_sd[a, i] * temperature[i]
 
 
-@kernel
+@inner_kernel
 def _weigh(weights: Cube, log_q: Matrix, lanes: Matrix, pull: Matrix) -> None:
     """The terms of `Evidence`'s log-likelihood beyond Σ counts · ln q."""
     total, counted, exposed = lanes[3], lanes[4], lanes[5]
@@ -194,7 +204,7 @@ def _weigh(weights: Cube, log_q: Matrix, lanes: Matrix, pull: Matrix) -> None:
             total[i] -= q * weights[2, a, i]
 
 
-@kernel
+@pasted_kernel
 def _block_likelihood(model: Model, block: int, work: Work, d_values: Matrix) -> float:
     mean, sd, pull, d_mean, d_sd = work.block[0], work.block[1], work.block[2], work.block[3], work.block[4]
     temperature, lapse, d_lapse, total = work.lanes[0], work.lanes[1], work.lanes[2], work.lanes[3]
@@ -204,7 +214,8 @@ def _block_likelihood(model: Model, block: int, work: Work, d_values: Matrix) ->
         s = model.subject[model.slot_of[block, 0, i]]
         temperature[i], lapse[i], total[i] = natural[s, TEMPERATURE], natural[s, LAPSE], 0.0
     _gather(model, block, work.slots, temperature, mean, sd)
-    log_q = rules.forward(model.rule, mean, sd, lapse, counts, work.memory[block], work.scratch)
+    stage = rules.forward(model.rule, mean, sd, lapse, counts, work.memory[block], work.scratch)
+    log_q = work.scratch.stages[stage]
     for a in range(arms):
         for i in range(lanes):
             pull[a, i] = counts[a, i]
@@ -225,7 +236,7 @@ def _block_likelihood(model: Model, block: int, work: Work, d_values: Matrix) ->
     return likelihood
 
 
-@kernel
+@inner_kernel
 def _prior(model: Model, natural: Matrix, x: Vector, d_x: Vector, d_values: Matrix) -> float:
     arms, world, density = model.paths.arms, model.paths.cell_starts[0], 0.0
     for slot in range(world, len(x)):

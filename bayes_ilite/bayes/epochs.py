@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_ilite import limits
-from bayes_ilite.compiled import Indices, Vector, kernel
+from bayes_ilite.compiled import Indices, Vector, allocating_kernel
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
 
@@ -58,7 +58,7 @@ class Epochs:
         return last
 
 
-@kernel
+@allocating_kernel
 def _find_breaks(
     actions: np.ndarray,
     counts: Indices,
@@ -149,7 +149,7 @@ def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution:
     )
 
 
-@kernel
+@allocating_kernel
 def _innovation_weights(track: Indices, start: Vector, end: Vector, tracks: int) -> tuple[Vector, Vector]:
     own, lasting = np.zeros(len(track)), np.zeros(len(track))
     reached, variance = np.zeros(tracks), np.zeros(tracks)

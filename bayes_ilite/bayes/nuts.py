@@ -146,6 +146,9 @@ def sample(
     thin: int = 1,
 ) -> Draws:
     """A chain for each seed, `cores` of them at a time. Each has its own memory, so only its seed decides its draws."""
+    # An error of 1e-5 in an epoch's log-likelihood is far below anything that the draws could show.
+    tolerance = min(2e-4, float(np.sqrt(1e-5 / problem.evidence.counts.sum(axis=1).max())))
+    target = target._replace(model=target.model._replace(rule=target.model.rule._replace(tolerance=tolerance)))
     hierarchy, shape = target.hierarchy, (len(seeds), draws)
     coordinates = np.zeros((*shape, len(target.centre)))
     values = np.zeros((*shape, hierarchy.subjects, len(hierarchy.median)))

@@ -12,7 +12,7 @@ from bayes_ilite.bayes.density import Model, Work, log_density
 from bayes_ilite.bayes.hierarchy import Hierarchy, log_prior, size_of, to_values
 from bayes_ilite.bayes.problem import Problem
 from bayes_ilite.bayes.whitening import Root, apply_root, apply_transpose
-from bayes_ilite.compiled import Cube, Matrix, Vector, kernel, summing_kernel
+from bayes_ilite.compiled import Cube, Matrix, Vector, inner_kernel, kernel, pasted_kernel, summing_kernel
 from bayes_ilite.learner.formulas import shared
 from bayes_ilite.learner.special import exp
 
@@ -106,14 +106,14 @@ def _place(model: Model, frame: Frame, position: Vector, buffers: Buffers) -> fl
     return log_jacobian
 
 
-@kernel
+@inner_kernel
 def _stretch(position: Vector, scaling: Vector, white: Vector) -> None:
     for slot in range(len(position)):
         scaling[slot] = exp(scaling[slot])
         white[slot] += scaling[slot] * position[slot]
 
 
-@kernel
+@pasted_kernel
 def given_values(model: Model, frame: Frame, position: Vector, buffers: Buffers, gradient: Vector) -> float:
     """The log density of the slots' position given `buffers.values`; also fills `buffers.d_values`."""
     density = _place(model, frame, position, buffers)
@@ -145,7 +145,7 @@ def _set_values(target: Target, position: Vector, buffers: Buffers) -> None:
     to_values(target.hierarchy, buffers.coordinates, buffers.values)
 
 
-@kernel
+@inner_kernel
 def locate(target: Target, position: Vector, buffers: Buffers) -> None:
     """Fill the coordinates, values and x of `buffers`."""
     _set_values(target, position, buffers)

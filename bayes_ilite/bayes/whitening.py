@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_ilite.bayes.density import Paths
-from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, kernel, summing_kernel
+from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, allocating_kernel, summing_kernel
 
 
 class Root(NamedTuple):
@@ -21,7 +21,7 @@ class Root(NamedTuple):
     gains: Matrix
 
 
-@kernel
+@allocating_kernel
 def eliminate(
     paths: Paths,
     information: Cube,

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from bayes_ilite.compiled import Matrix, Vector, kernel
+from bayes_ilite.compiled import Matrix, Vector, inner_kernel
 from bayes_ilite.learner.special import exp, log
 
 
-@kernel
+@inner_kernel
 def _log_sum(values: Matrix, lane: int, without: int) -> float:
     peak, total = -np.inf, 0.0
     for a in range(len(values)):
@@ -24,7 +24,7 @@ def _log_sum(values: Matrix, lane: int, without: int) -> float:
     return peak + log(total)
 
 
-@kernel
+@inner_kernel
 def reweight(given: Matrix, exploration: bool, power: float, out: Matrix) -> None:
     """Shares proportional to p^power, or to (p (1 − p))^power under exploration sampling."""
     arms, lanes = given.shape
@@ -39,7 +39,7 @@ def reweight(given: Matrix, exploration: bool, power: float, out: Matrix) -> Non
             out[a, i] -= total
 
 
-@kernel
+@inner_kernel
 def reweight_backward(given: Matrix, exploration: bool, power: float, out: Matrix, pull: Matrix) -> None:
     arms, lanes = given.shape
     for i in range(lanes):
@@ -59,7 +59,7 @@ def reweight_backward(given: Matrix, exploration: bool, power: float, out: Matri
                     pull[a, i] += pull[leader, i] * exp(given[a, i] - rest)
 
 
-@kernel
+@inner_kernel
 def mix_lapse(given: Matrix, lapse: Vector, out: Matrix) -> None:
     """A share `lapse` of the choices is uniform."""
     arms, lanes = given.shape
@@ -68,7 +68,7 @@ def mix_lapse(given: Matrix, lapse: Vector, out: Matrix) -> None:
             out[a, i] = log((1 - lapse[i]) * exp(given[a, i]) + lapse[i] / arms)
 
 
-@kernel
+@inner_kernel
 def mix_lapse_backward(given: Matrix, lapse: Vector, pull: Matrix, d_lapse: Vector) -> None:
     arms, lanes = given.shape
     d_lapse[:] = 0.0
@@ -80,7 +80,7 @@ def mix_lapse_backward(given: Matrix, lapse: Vector, pull: Matrix, d_lapse: Vect
             pull[a, i] = d_mixed * (1 - lapse[i]) * p
 
 
-@kernel
+@inner_kernel
 def raise_to_floor(given: Matrix, floor: float, out: Matrix) -> None:
     """q = max(floor, c·p): arms below the floor get exactly it, and the others shrink in proportion."""
     arms, lanes = given.shape
@@ -102,7 +102,7 @@ def raise_to_floor(given: Matrix, floor: float, out: Matrix) -> None:
             out[a, i] = math.log(max(floor, shrink * out[a, i]))
 
 
-@kernel
+@inner_kernel
 def raise_to_floor_backward(floor: float, out: Matrix, pull: Matrix) -> None:
     arms, lanes = out.shape
     log_floor = math.log(floor)

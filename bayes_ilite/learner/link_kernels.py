@@ -3,8 +3,15 @@
 import math
 from typing import NamedTuple
 
-from bayes_ilite.compiled import Matrix, Vector, inlined, kernel
-from bayes_ilite.learner.special import exp, expm1, log, normal_log_cdf
+from bayes_ilite.compiled import Matrix, Vector, inlined, inner_kernel, kernel
+from bayes_ilite.learner.special import (
+    INVERSE_ROOT_TWO_PI,
+    exp,
+    expm1,
+    log,
+    normal_log_cdf,
+    scaled_normal_tail,
+)
 
 PHI, PSI, TABLE = 0, 1, 2
 TABLE_STEP = 1 / 256
@@ -48,7 +55,7 @@ def _tabulated_logit(link: CompiledLink, z: float) -> tuple[float, float]:
     return link.table[row, 0] + s * (left + s * (quadratic + s * cubic)), slope
 
 
-@kernel
+@inner_kernel
 def _tabulated_log_side(link: CompiledLink, side: float, z: Vector, value: Vector, slope: Vector) -> None:
     for i in range(len(z)):
         logit, logit_slope = _tabulated_logit(link, z[i])
@@ -70,7 +77,7 @@ def log_cdf(link: CompiledLink, z: Vector, value: Vector, slope: Vector) -> None
         _tabulated_log_side(link, 1.0, z, value, slope)
 
 
-@kernel
+@inner_kernel
 def log_survival(link: CompiledLink, z: Vector, value: Vector, hazard: Vector) -> None:
     """value = ln(1 − v(z)) and hazard = v′(z) / (1 − v(z))."""
     if link.kind == PHI:
@@ -83,3 +90,14 @@ def log_survival(link: CompiledLink, z: Vector, value: Vector, hazard: Vector) -
             value[i], hazard[i] = log(survival), slope * (1 - survival) / survival
     else:
         _tabulated_log_side(link, -1.0, z, value, hazard)
+
+
+@inner_kernel
+def lower_half(link: CompiledLink, z: Vector, exponent: Vector, factor: Vector, density: Vector) -> None:
+    """For z up to the median: v = factor · exp(exponent) and v′ = density · exp(exponent), which spares `phi` a logarithm."""
+    if link.kind == PHI:
+        for i in range(len(z)):
+            exponent[i], factor[i], density[i] = -0.5 * z[i] * z[i], scaled_normal_tail(abs(z[i])), INVERSE_ROOT_TWO_PI
+    else:
+        log_cdf(link, z, exponent, density)
+        factor[:] = 1.0

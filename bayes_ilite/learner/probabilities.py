@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_ilite.compiled import Cube, Matrix, kernel
+from bayes_ilite.compiled import Cube, Matrix, allocating_kernel
 from bayes_ilite.learner.rule import LANES, Rule, Scratch, adjust, backward, forward, make_scratch
 
 
@@ -25,7 +25,7 @@ def from_blocks(blocks: np.ndarray, rows: int) -> np.ndarray:
     return np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:-1])[:rows]
 
 
-@kernel
+@allocating_kernel
 def _sweep(
     rule: Rule,
     mean: Cube,
@@ -40,7 +40,7 @@ def _sweep(
     arms, lanes = mean.shape[1:]
     d_mean, d_sd, d_lapse = np.zeros((arms, lanes)), np.zeros((arms, lanes)), np.zeros(lanes)
     for block in range(len(mean)):
-        log_q = forward(rule, mean[block], sd[block], lapse[block], wanted[block], memory, scratch)
+        log_q = scratch.stages[forward(rule, mean[block], sd[block], lapse[block], wanted[block], memory, scratch)]
         if pulls:
             backward(
                 rule,
@@ -106,4 +106,4 @@ def adjusted(rule: Rule, probabilities: np.ndarray, lapse: ArrayLike) -> np.ndar
     """ln q from a policy's (row, arm) probabilities that were worked out elsewhere."""
     stages = np.zeros((4, *probabilities.T.shape))
     stages[0] = np.log(np.maximum(probabilities.T, 1e-300))
-    return adjust(rule, stages, np.full(len(probabilities), lapse, dtype=float)).T
+    return stages[adjust(rule, stages, np.full(len(probabilities), lapse, dtype=float))].T

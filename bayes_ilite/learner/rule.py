@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ilite.compiled import Cube, Matrix, Vector, inlined, kernel
+from bayes_ilite.compiled import Cube, Matrix, Vector, inlined, inner_kernel, kernel
 from bayes_ilite.learner import adjustments, lite, thompson
 from bayes_ilite.learner.link_kernels import CompiledLink
 
@@ -13,7 +13,10 @@ LANES = 64
 
 
 class Rule(NamedTuple):
-    """A policy and its adjustments. The temperature is in the σ that the rule is given."""
+    """A policy and its adjustments. The temperature is in the σ that the rule is given.
+
+    The error of v-LITE's ln q is about the square of `tolerance`.
+    """
 
     policy: int
     link: CompiledLink
@@ -21,6 +24,7 @@ class Rule(NamedTuple):
     power: float
     lapses: int
     floor: float
+    tolerance: float = 3e-7
 
 
 class Scratch(NamedTuple):
@@ -38,7 +42,7 @@ def make_scratch(rule: Rule, arms: int, lanes: int) -> Scratch:
     return Scratch(
         stages=np.zeros((4, arms, lanes)),
         planes=np.zeros((4, arms, lanes)),
-        rows=np.zeros((12, lanes)),
+        rows=np.zeros((14, lanes)),
         grid=np.zeros((thompson.MAX_NODES * integrates, arms + 2, lanes)),
         tails=np.zeros((arms * lanes * integrates, 4, arms)),
     )
@@ -52,8 +56,11 @@ def _stages(rule: Rule) -> tuple[int, int, int]:
 
 
 @kernel
-def adjust(rule: Rule, stages: Cube, lapse: Vector) -> Matrix:
-    """From the policy's ln p in `stages[0]` to ln q: exploration and power, then lapse, then floor."""
+def adjust(rule: Rule, stages: Cube, lapse: Vector) -> int:
+    """From the policy's ln p in `stages[0]` to ln q: exploration and power, then lapse, then floor.
+
+    Returns the stage that holds ln q.
+    """
     reweighted, mixed, floored = _stages(rule)
     if reweighted:
         adjustments.reweight(stages[0], rule.policy == EXPLORATION, rule.power, stages[1])
@@ -61,14 +68,14 @@ def adjust(rule: Rule, stages: Cube, lapse: Vector) -> Matrix:
         adjustments.mix_lapse(stages[reweighted], lapse, stages[mixed])
     if floored > mixed:
         adjustments.raise_to_floor(stages[mixed], rule.floor, stages[floored])
-    return stages[floored]
+    return floored
 
 
-@kernel
+@inner_kernel
 def forward(
     rule: Rule, mean: Matrix, sd: Matrix, lapse: Vector, wanted: Matrix, memory: Matrix, scratch: Scratch
-) -> Matrix:
-    """ln q for (arm, lane) beliefs, as a view of `scratch`.
+) -> int:
+    """Work out ln q for (arm, lane) beliefs, and return which of `scratch.stages` holds it.
 
     `wanted` ≠ 0 marks the entries that must be accurate even when tiny. `memory` (arms + 1, lanes)
     carries a solver's state from call to call; zeros will do at first.
@@ -76,7 +83,7 @@ def forward(
     stages = scratch.stages
     reweighted, _, floored = _stages(rule)
     if rule.policy == LITE:
-        lite.forward(rule.link, rule.even_quantile, mean, sd, memory, scratch.planes, scratch.rows, stages[0])
+        lite.forward(rule.link, rule.even_quantile, rule.tolerance, mean, sd, memory, scratch.planes, scratch.rows, stages[0])
     else:
         # A low power or p(1 − p) magnifies tiny probabilities; a lapse or a floor hides them.
         if floored > 0:
@@ -88,7 +95,7 @@ def forward(
     return adjust(rule, stages, lapse)
 
 
-@kernel
+@inner_kernel
 def backward(
     rule: Rule,
     mean: Matrix,

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from bayes_ilite.compiled import Cube, Matrix, inlined, kernel
+from bayes_ilite.compiled import Cube, Matrix, inlined, inner_kernel
 from bayes_ilite.learner.special import INVERSE_ROOT_TWO_PI, exp, log, normal_log_cdf, scaled_normal_tail
 
 MAX_NODES = 320
@@ -25,7 +25,7 @@ def _spacing(arms: int) -> float:
     return 0.125 / math.sqrt(math.log(arms))
 
 
-@kernel
+@inner_kernel
 def _log_integrand(x: float, arm: int, lane: int, mean: Matrix, sd: Matrix) -> tuple[float, float, float]:
     """Its value up to a constant, its slope, and minus its second derivative."""
     own = (x - mean[arm, lane]) / sd[arm, lane]
@@ -41,7 +41,7 @@ def _log_integrand(x: float, arm: int, lane: int, mean: Matrix, sd: Matrix) -> t
     return value, slope, bend
 
 
-@kernel
+@inner_kernel
 def _unlikely_arm(arm: int, lane: int, mean: Matrix, sd: Matrix, gradient: Matrix) -> float:
     """ln p_arm in log space, with its derivatives in every μ and σ in `gradient[0]` and `gradient[1]`."""
     # The slope is convex and the integrand log-concave, so both Newton searches approach from one side.
@@ -86,7 +86,7 @@ def _unlikely_arm(arm: int, lane: int, mean: Matrix, sd: Matrix, gradient: Matri
     return peak + log(total * scale * spacing * INVERSE_ROOT_TWO_PI / sd[arm, lane])
 
 
-@kernel
+@inner_kernel
 def _lay_grid(mean: Matrix, sd: Matrix, rows: Matrix) -> int:
     """Each lane's x₀, s and step in t, for a number of nodes that suits the most demanding lane."""
     arms, lanes = mean.shape
@@ -103,14 +103,17 @@ def _lay_grid(mean: Matrix, sd: Matrix, rows: Matrix) -> int:
     for i in range(lanes):
         span = (end[i] - start[i]) / scale[i]
         spacing[i] = log(span + math.sqrt(span * span + 1))
-    wanted = spacing.max() / _spacing(arms) + 1
+    longest = 0.0
+    for i in range(lanes):
+        longest = max(longest, spacing[i])
+    wanted = longest / _spacing(arms) + 1
     nodes = int(wanted) if 1 < wanted < MAX_NODES else MAX_NODES
     for i in range(lanes):
         spacing[i] /= nodes
     return nodes
 
 
-@kernel
+@inner_kernel
 def _two_arms(mean: Matrix, sd: Matrix, planes: Cube, rows: Matrix, out: Matrix) -> None:
     slope, z, precision = planes[1], rows[0], rows[1]
     for i in range(len(z)):
@@ -121,7 +124,7 @@ def _two_arms(mean: Matrix, sd: Matrix, planes: Cube, rows: Matrix, out: Matrix)
             out[a, i], slope[a, i] = normal_log_cdf((1 - 2 * a) * z[i])
 
 
-@kernel
+@inner_kernel
 def forward(
     mean: Matrix, sd: Matrix, wanted: Matrix, planes: Cube, rows: Matrix, grid: Cube, tails: Cube, out: Matrix
 ) -> None:
@@ -174,7 +177,7 @@ def forward(
                 mass[a, i] = -1.0
 
 
-@kernel
+@inner_kernel
 def backward(
     mean: Matrix,
     sd: Matrix,

@@ -5,7 +5,7 @@ It takes the same random numbers as the general loop, and gives the same run.
 
 import numpy as np
 
-from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, kernel
+from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, allocating_kernel
 from bayes_ilite.learner.formulas import gaussian_update
 from bayes_ilite.learner.rule import LANES, Rule, Scratch, forward, make_scratch
 from bayes_ilite.learner.special import exp
@@ -31,7 +31,7 @@ def play_compiled(player: Player, world: Matrix, imposed: Indices, *by_run: np.n
         _play(*fixed, np.ascontiguousarray(settings[runs]), scratch, *(array[runs] for array in by_run))
 
 
-@kernel
+@allocating_kernel
 def _play(
     rule: Rule,
     prior_mean: Vector,
@@ -59,7 +59,7 @@ def _play(
                 1.0,
             )
     for t in range(len(imposed)):
-        log_q = forward(rule, mean, sd, lapse, wanted, memory, scratch)
+        log_q = scratch.stages[forward(rule, mean, sd, lapse, wanted, memory, scratch)]
         for i in range(runs):
             arm, cumulative = 0, 0.0
             for a in range(arms):
