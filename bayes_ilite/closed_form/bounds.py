@@ -45,7 +45,7 @@ class Bound:
     def __float__(self) -> float:
         if self.value is None:
             raise InputError(f"there is no bound: {self.failed}")
-        return self.value
+        return float(self.value)
 
 
 def adjustments_of(learner: Learner) -> list[str]:

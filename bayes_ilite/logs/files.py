@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import os
 import zipfile
 import zlib
@@ -87,12 +88,8 @@ def _read_table(
     text = _decode(data, source, encoding)
     if not text.strip():
         raise source.error("the file is empty")
-    if text.lstrip().startswith(("{", "[{", "[\n")):
-        lines = text.lstrip().startswith("{")
-        records = pd.read_json(
-            io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True
-        )
-        return _numbered(records)
+    if text.lstrip().startswith("{"):
+        return _read_json_lines(text, source)
     return _read_delimited(text, source, mapping)
 
 
@@ -115,6 +112,17 @@ def _decode(data: bytes, source: Source, encoding: str | None) -> str:
         if encoding not in ("utf_8", "ascii"):
             source.notes.append(f"encoding: {encoding}")
     return data.decode(encoding).removeprefix("\ufeff")
+
+
+def _read_json_lines(text: str, source: Source) -> pd.DataFrame:
+    records = {}
+    for row, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            try:
+                records[row] = dict(json.loads(line))
+            except (ValueError, TypeError):
+                raise InputError(f"{source.name}, row {row}: is not a JSON object; give one on each line") from None
+    return pd.DataFrame(list(records.values()), index=list(records))
 
 
 def _read_sheet(data: bytes, source: Source, sheet: str | None) -> pd.DataFrame:

@@ -95,7 +95,7 @@ def plot_calibration(result: Calibration) -> Figure:
             linewidth=0,
             label="99% of bars, if calibrated",
         )
-        ax.hist(sampled, _BINS, (0, 1), color=BLUE, rwidth=0.85)
+        ax.hist(sampled, _BINS, range=(0, 1), color=BLUE, rwidth=0.85)
         ax.set(xlabel=f"rank of the truth at {step} {label}", ylabel="runs")
     coverage, recovery, *spare = cells[len(checkpoints) :]
     for ax in spare:

@@ -1,0 +1,140 @@
+"""Time and memory, each as a ratio to something measured in the same run. Run nothing else meanwhile.
+
+BASELINE_DRAWS and BASELINE_TUNE shorten the baseline's run from fit's defaults, 1,000 and 200.
+"""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import baseline
+import numpy as np
+from common import MEANS, main
+from scipy import special
+
+import bayes_ilite as bi
+from bayes_ilite.bayes.arviz_compat import arviz
+
+PHI = bi.Learner("phi")
+
+
+def timed(function, repeats=1):
+    """The median time, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)), result
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _warm_fit(log, learner, repeats=5):
+    bi.fit(bi.ActionLog.from_actions([0, 1, 1]), PHI, progress=False)
+    return timed(lambda: bi.fit(log, learner, seed=0, progress=False), repeats)
+
+
+def _baseline(name, actions, link):
+    draws, tune = int(os.environ.get("BASELINE_DRAWS", 1000)), int(os.environ.get("BASELINE_TUNE", 200))
+    return timed(lambda: getattr(baseline, f"{name}_gaps")(actions, 4, link, draws, tune, 0))
+
+
+def _versus(cases):
+    az = arviz()
+    for name, link, rounds in cases:
+        log = bi.simulate(bi.Learner(link), MEANS, rounds, seed=1).log
+        seconds, fit = _warm_fit(log, bi.Learner(link))
+        their_seconds, theirs = in_new_process(_baseline, name, log.actions, link)
+        pairs = [(fit.gap_draws([rounds]).to_numpy()[:, :, 0, arm], theirs[..., arm]) for arm in range(4) if theirs[..., arm].any()]
+        ess = np.array([[float(az.ess(draws)) for draws in pair] for pair in pairs])
+        apart = max(abs(a.mean() - b.mean()) / b.std() for a, b in pairs)
+        # Four Monte Carlo errors, and the quarter of an sd that cells may cost.
+        if apart > 4 * np.sqrt((1 / ess.min(axis=0)).sum()) + 0.25:
+            raise SystemExit(f"the posteriors disagree by {apart:.2f} sd, so their speeds cannot be compared")
+        ours, rival = ess.min(axis=0) / [seconds, their_seconds]
+        row = {"baseline": name, "link": link, "T": rounds, "means apart, sd": apart, "our s": seconds, "their s": their_seconds}
+        row |= {"our ESS/s": ours, "their ESS/s": rival, "ratio": ours / rival}
+        print(row, file=sys.stderr, flush=True)
+        yield row
+
+
+def against_numpyro():
+    """K = 4, T = 2,000: the least bulk ESS of the final gaps a second, over the whole call."""
+    return _versus([("numpyro", "phi", 2000), ("numpyro", "psi", 2000)])
+
+
+def against_pymc():
+    """The same at T = 200."""
+    return _versus([("pymc", "phi", 200)])
+
+
+def _case(policy, settings, repeats, with_gaps=False):
+    """In a process of its own, so that the peak memory is this case's; it includes simulating the log."""
+    learner = bi.Learner(policy)
+    log = bi.simulate(learner, seed=1, **settings).log
+    seconds, fit = _warm_fit(log, learner, repeats)
+    final = fit.diagnose().table.set_index("variable").loc["final_gap"]
+    with_table = seconds + timed(fit.gaps)[0] if with_gaps else np.nan
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return {"s": seconds, "with gaps() s": with_table, "ESS": final["ess"], "R-hat": final["r_hat"], "peak GB": peak}
+
+
+def growth():
+    """Warm fits at the defaults; `ratio` is to the first row."""
+    cases = {
+        "K = 4, T = 2,000": ("phi", {"means": MEANS, "rounds": 2000}, 7, True),
+        "psi": ("psi", {"means": MEANS, "rounds": 2000}, 5),
+        "thompson": ("thompson", {"means": MEANS, "rounds": 2000}, 5),
+        "T = 1,000,000": ("phi", {"means": MEANS, "rounds": 10**6}, 3, True),
+        "T = 10,000,000": ("phi", {"means": MEANS, "rounds": 10**7}, 3, True),
+        "K = 10, T = 10,000": ("phi", {"means": np.linspace(0, 1, 10), "rounds": 10**4}, 1),
+        "K = 50, T = 100,000": ("phi", {"means": np.linspace(0, 1, 50), "rounds": 10**5}, 1),
+        "K = 100, 30 batches of 10,000": ("phi", {"means": np.linspace(0, 1, 100), "batch_size": [10**4] * 30, "counts": True}, 1),
+        "100 episodes of 10, K = 2": ("thompson", {"arms": 2, "rounds": 10, "episodes": 100}, 1),
+        "500 episodes of 10, K = 2": ("thompson", {"arms": 2, "rounds": 10, "episodes": 500}, 1),
+    }
+    rows = [{"case": name, **in_new_process(_case, *case)} for name, case in cases.items()]
+    return [row | {"ratio": row["s"] / rows[0]["s"]} for row in rows]
+
+
+def start_up():
+    """A new process that imports, reads and fits K = 4, T = 2,000, with the compiled code on disk and without."""
+    log = bi.simulate(PHI, MEANS, 2000, seed=1).log
+    with tempfile.TemporaryDirectory() as folder:
+        log.to_frame().to_csv(path := Path(folder, "log.csv"), index=False)
+        script = f"import bayes_ilite as bi; bi.fit(bi.read_log({str(path)!r}), bi.Learner('phi'), seed=0, progress=False)"
+
+        def seconds(code, repeats, **variables):
+            return timed(lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables), repeats)[0]
+
+        row = {"warm fit": _warm_fit(log, PHI)[0], "import pymc": seconds("import pymc", 3), "cached": seconds(script, 3)}
+        row["cold"] = seconds(script, 1, NUMBA_CACHE_DIR=folder)
+    return [row | {"cached over allowance": row["cached"] / (2 * row["import pymc"] + row["warm fit"])}]
+
+
+def closed_form():
+    """T = 1,000,000, K = 8, against bare NumPy and SciPy."""
+    run = bi.simulate(PHI, np.linspace(0.3, 1, 8), 10**6, seed=1)
+    log = run.log_with(probabilities=True)
+
+    def bare():
+        pulled = np.eye(8)[log.actions]
+        means = special.ndtri(log.probabilities) / np.sqrt(1 + pulled.cumsum(axis=0) - pulled)
+        return means[:, [np.bincount(log.actions).argmax()]] - means
+
+    theirs, ours, with_table = (timed(f, 5)[0] for f in (bare, lambda: bi.ilite(log, PHI), lambda: bi.ilite(log, PHI).gaps()))
+    return [{"bare s": theirs, "ilite s": ours, "ratio": ours / theirs, "with gaps()": with_table / theirs}]
+
+
+if __name__ == "__main__":
+    main(against_numpyro, against_pymc, growth, start_up, closed_form)

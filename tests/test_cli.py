@@ -1,0 +1,117 @@
+import subprocess
+import sys
+from dataclasses import fields
+
+import pandas as pd
+import pytest
+
+import bayes_ilite as bi
+from bayes_ilite.cli.main import main
+from bayes_ilite.cli.parser import LEARNER_FLAGS
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main("simulate --policy phi --means -1/2,0,1/2 --rounds 120 --with-probabilities --seed 0 --out sim".split()) == 0
+
+
+def command(line):
+    return main(line.split())
+
+
+def test_fit_then_report(tmp_path, capsys):
+    (tmp_path / "learner.toml").write_text('policy = "psi"\nlapse = { median = 0.1, factor = 2 }')
+    assert command("fit sim/log.csv --model learner.toml --prior-variance unknown:1:2 --prior-mean 0,0,1 --seed 0 --out out") == 0
+    assert "columns: arm = 'arm', round = 'round'" in capsys.readouterr().out
+    fit = bi.load("out/fit.nc")
+    assert fit.learner == bi.Learner("psi", lapse=bi.Unknown(0.1, 2), prior_variance=bi.Unknown(1, 2), prior_mean=[0, 0, 1])
+    pd.testing.assert_frame_equal(pd.read_csv("out/gaps.csv"), fit.gaps())
+    first = (tmp_path / "out/report.html").read_bytes()
+    (tmp_path / "out/report.html").unlink()
+    assert command("report out/fit.nc") == 0
+    assert (tmp_path / "out/report.html").read_bytes() == first
+
+
+def test_ilite_gives_back_the_simulated_truth():
+    assert command("ilite sim/log.csv --policy phi --out out") == 0
+    pd.testing.assert_series_equal(pd.read_csv("out/ilite.csv")["gap"], pd.read_csv("sim/truth.csv")["gap"], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("demo", 4),
+        ("simulate --demonstrator ucb --means 0,1 --rounds 20", 2),
+        ("compare sim/log.csv --policy thompson --checkpoints 2 --draws 200", 4),
+        ("sensitivity sim/log.csv --policy phi --factors 2 --policies psi --draws 200 --workers 1", 2),
+        ("calibrate --policy phi --arms 3 --rounds 40 --runs 10 --draws 100 --workers 1", 3),
+        ("reproduce --quick", 14),
+    ],
+)
+def test_commands_write_their_results(tmp_path, line, files):
+    assert command(f"{line} --seed 0 --out out") == 0
+    assert len([path for path in (tmp_path / "out").iterdir() if path.stat().st_size > 50]) == files
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit sim/log.csv --out out", "--policy"),
+        ("fit absent.csv --policy phi --out out", "absent.csv: cannot be read"),
+        ("fit bad.csv --policy phi --out out", "bad.csv, row 3, column 'round'"),
+        ("fit sim/log.csv --policy phi --lapse unknown:1 --out out", "unknown:MEDIAN:FACTOR"),
+        ("fit sim/log.csv --model bad.csv --out out", "not valid TOML"),
+        ("fit sim/log.csv --policy phi --out bad.csv", "not a folder"),
+        ("ilite sim/log.csv --policy thompson --out out", "--link"),
+        ("simulate --policy phi --means 0,1 --rounds 5 --out sim", "--overwrite"),
+        ("report bad.csv", "not a saved fit"),
+        ("reproduce everything --out out", "must be one of"),
+        ("fly", "invalid choice"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(tmp_path, capsys, line, message):
+    (tmp_path / "bad.csv").write_text("round,arm\n1,a\nx,b\n")
+    capsys.readouterr()
+    assert command(line) == 2
+    (complaint,) = capsys.readouterr().err.splitlines()
+    assert message in complaint
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_interrupted_run_leaves_earlier_results(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    line = "fit sim/log.csv --policy phi --draws 100 --out out --overwrite"
+    assert command(line + " --no-report") == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    monkeypatch.setattr(bi.Fit, "check", interrupt)
+    assert command(line) == 130
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_a_folder_is_fitted_despite_one_bad_log(tmp_path):
+    (tmp_path / "sim/truth.csv").write_text("nothing")
+    assert command("fit sim --policy phi --draws 100 --no-report --out out") == 2
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["log"]
+    assert bi.load("out/log/fit.nc").log.n_rounds == 120
+
+
+def test_labels_stay_text_and_numbers_stay_numbers_in_a_spreadsheet(tmp_path):
+    (tmp_path / "log.csv").write_text("episode,arm\n" + "".join(f"-1,{arm}\n" for arm in ["=SUM(A1)", "@b", "@b", "=SUM(A1)", "=SUM(A1)"]))
+    assert command("ilite log.csv --policy phi --estimator centred:4 --out out") == 0
+    table = pd.read_csv("out/ilite.csv")
+    assert set(table["arm"]) == {"'=SUM(A1)", "'@b"}
+    assert table["episode"].tolist() == [-1] * 10
+    assert table["gap"].min() < 0
+
+
+def test_every_learner_field_is_a_flag():
+    assert list(LEARNER_FLAGS) == [field.name for field in fields(bi.Learner)]
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "bayes_ilite", "fit", "--help"], capture_output=True, text=True, check=True)
+    assert "--prior-variance" in done.stdout
+    assert "numpy" not in done.stderr

@@ -1,0 +1,270 @@
+"""The posterior against independent answers."""
+
+import numpy as np
+import oracles
+import pytest
+from misfits import MEANS
+from scipy import special
+
+import bayes_ilite as bi
+from bayes_ilite.bayes import target
+from bayes_ilite.bayes.bridge import Bridge
+from bayes_ilite.bayes.precondition import precondition
+from bayes_ilite.bayes.problem import pose
+
+ROUNDS = [3, 12, 30]
+ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2, 2, 2, 1, 2, 2, 2, 2, 2, 1, 2]
+COVARIANCE = np.array([[1, 0.7, 0.2], [0.7, 1, 0.4], [0.2, 0.4, 0.8]])
+
+
+def effective_size(values):
+    from bayes_ilite.bayes.arviz_compat import arviz
+
+    return float(arviz().ess(np.asarray(values), method="mean"))
+
+
+def assert_agree(draws, particles, weights):
+    """Means and variances within four Monte Carlo standard errors of the two methods together."""
+    centre = weights @ particles
+    for ours, theirs in ((draws, particles), ((draws - centre) ** 2, (particles - centre) ** 2)):
+        expected = weights @ theirs
+        error = np.sqrt(ours.var() / effective_size(ours) + np.sum(weights**2 * (theirs - expected) ** 2))
+        assert abs(ours.mean() - expected) <= 4 * error
+
+
+def assert_matches_importance_sampler(learner, actions=ACTIONS, forced=(), **oracle_settings):
+    log = bi.ActionLog.from_actions(actions, forced=np.isin(range(30), forced))
+    fit = bi.fit(log, learner, seed=0, draws=4000, progress=False)
+    rng = np.random.default_rng(0)
+    means, theta, weights = oracles.importance_sample(learner.policy, actions, rng, forced=forced, **oracle_settings)
+    assert 1 / np.sum(weights**2) > 400
+    draws = fit.gap_draws(ROUNDS)
+    for arm in (0, 1):
+        for t in ROUNDS:
+            assert_agree(draws.sel(round=t, arm=arm).to_numpy(), means[t - 1, :, 2] - means[t - 1, :, arm], weights)
+        assert_agree(fit.idata.posterior["true_gap"].sel(arm=arm).to_numpy(), theta[:, 2] - theta[:, arm], weights)
+    best = fit.believed_best(rounds=[12])["probability"]
+    np.testing.assert_allclose(best, weights @ np.eye(3)[means[11].argmax(axis=1)], atol=4 * 0.5 * np.sqrt(1 / 4000 + np.sum(weights**2)))
+
+
+@pytest.mark.parametrize("policy", ["phi", "psi", "thompson"])
+def test_short_log_matches_an_importance_sampler(policy):
+    assert_matches_importance_sampler(bi.Learner(policy))
+
+
+def test_forced_missed_and_delayed_rounds_match_an_importance_sampler():
+    actions = [None if t in (5, 11) else arm for t, arm in enumerate(ACTIONS)]
+    assert_matches_importance_sampler(bi.Learner("thompson", delay=1), actions, (0, 1, 2, 3, 26, 27, 28, 29), delay=1)
+
+
+def test_correlated_prior_matches_an_importance_sampler():
+    assert_matches_importance_sampler(bi.Learner("phi", prior_covariance=COVARIANCE), covariance=COVARIANCE)
+
+
+@pytest.mark.parametrize("own_world", [False, True])
+def test_unknown_parameters_match_an_importance_sampler(own_world):
+    def draw(rng, n):
+        z = rng.standard_normal((5, n, 1))
+        drawn = {"prior_variance": 2 * 3 ** (z[0] + rng.standard_normal((n, 3)) / 2), "noise_variance": 3 * 2 ** z[1]}
+        drawn |= {"lapse": special.expit(special.logit(0.1) + np.log(2) * z[2]), "temperature": 1.5 ** z[3]}
+        return drawn | ({"world_variance": 0.5 * 2 ** z[4]} if own_world else {})
+
+    unknown = {"prior_variance": (2, 3), "noise_variance": (3, 2), "lapse": (0.1, 2), "temperature": (1, 1.5)}
+    unknown |= {"world_variance": (0.5, 2)} if own_world else {}
+    learner = bi.Learner("thompson", **{name: bi.Unknown(*prior) for name, prior in unknown.items()})
+    assert_matches_importance_sampler(learner, draw=draw)
+
+
+def test_default_epochs_agree_with_the_exact_model(run, fit):
+    """Cells discard when, within one, a choice fell, so single rounds may differ by a fraction of their sd."""
+    exact = bi.fit(run.log, fit.learner, resolution=0, seed=2, progress=False)
+    assert len(fit._posterior.epochs.first_batch) < len(exact._posterior.epochs.first_batch) / 4 == 125
+    ours, theirs = (f.gaps().query("round > 5 and arm != reference") for f in (fit, exact))
+    shift, stretch = (ours["mean"] - theirs["mean"]) / theirs["sd"], np.log(ours["sd"] / theirs["sd"])
+    monte_carlo = np.sqrt(2 / 1500)
+    assert np.sqrt(np.mean(shift**2)) < 2 * monte_carlo
+    assert np.sqrt(np.mean(stretch**2)) < 2 * monte_carlo
+    assert shift.abs().max() < 0.25 + 2 * monte_carlo
+
+
+@pytest.mark.parametrize(("low", "high"), [([3, 10, 40, 60, 90], [3, 30, 60, 80, 90]), ([], [])])
+def test_the_bridge_restores_a_brownian_motion(low, high):
+    """Cell averages drawn from their exact joint law must fill in to covariance min(1/n, 1/m)."""
+    draws, rng, counts = 100_000, np.random.default_rng(0), np.array([1, 2, 3, 7, 10, 11, 20, 29, 35, 60, 61, 85, 95, 120])
+    middle, width = (1 / np.array(low) + 1 / np.array(high)) / 2, 1 / np.array(low) - 1 / np.array(high)
+    averages = np.linalg.cholesky(np.minimum.outer(middle, middle) - np.diag(width / 6)) @ rng.standard_normal((len(low), draws))
+    bridge = Bridge((1,), np.zeros(draws), np.array(low), np.array(high), averages, 120)
+    path = bridge.at(counts)
+    steps = -np.diff(path, axis=0, append=0) / np.sqrt(-np.diff(1 / counts, append=0))[:, None]
+    np.testing.assert_allclose(np.cov(steps), np.eye(len(counts)), atol=4.5 * np.sqrt(2 / draws))
+    np.testing.assert_array_equal(bridge.at(np.array([20, 95])), path[[6, 12]])
+
+
+def subjects_log(learners, episodes, rounds):
+    import pandas as pd
+
+    runs = [bi.simulate(learner, None, rounds, arms=2, episodes=episodes, seed=s) for s, learner in enumerate(learners)]
+    frame = pd.concat([run.log.to_frame().assign(subject=f"s{s}") for s, run in enumerate(runs)], ignore_index=True)
+    return frame, bi.ActionLog.from_frame(frame)
+
+
+VAGUE = bi.Unknown(0.1, 3)
+AB_TEST = {"rewards": "bernoulli", "floor": 0.05}
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        bi.Learner("psi", prior_variance=bi.Unknown(1, 4), noise_variance=bi.Unknown(1, 2), lapse=VAGUE, prior_mean=[0, 1, 0]),
+        bi.Learner("t3", prior_covariance=COVARIANCE, temperature=bi.Unknown(1, 2), power=0.8),
+        bi.Learner("thompson", **AB_TEST),
+        bi.Learner("phi", **AB_TEST, allocation="rounded"),
+        bi.Learner("exploration", world_variance=bi.Unknown(1, 2)),
+    ],
+    ids=lambda learner: learner.policy,
+)
+def test_the_sampler_and_the_pymc_model_have_one_density(learner):
+    """The compiled gradient is hand-written and PyMC's is automatic, so each checks the other."""
+    from bayes_ilite.bayes.density import log_density
+    from bayes_ilite.bayes.hierarchy import to_values
+    from bayes_ilite.bayes.latent import world_root
+    from bayes_ilite.learner.parameters import natural
+
+    run = bi.simulate(bi.Learner("thompson", **AB_TEST), [0.2, 0.3, 0.32], 3000, batch_size=150, episodes=4, seed=0)
+    log = bi.ActionLog.from_frame(run.log.to_frame().eval("subject = episode % 2"))
+    problem, rng = pose(log, learner, "actions", None, None), np.random.default_rng(0)
+    model = bi.build_model(log, learner)
+    fast = {"mode": "FAST_COMPILE"}
+    logp, dlogp, differences = model.compile_logp(**fast), model.compile_dlogp([model["innovation"]], **fast), []
+    for _ in range(3):
+        point = {name: 0.3 * rng.standard_normal(value.shape) for name, value in model.initial_point().items()}
+        coordinates = np.concatenate([point[name].ravel() for name in ("unknown", "subject_spread", "subject_deviation")])
+        values = np.empty((2, 8))
+        to_values(problem.hierarchy, coordinates, values)
+        root = np.broadcast_to(world_root(learner, natural(values[log._subjects[0]]), 3), (4, 3, 3))
+        x = np.append(root @ point["world"][..., None], point["innovation"])
+        d_x = np.empty_like(x)
+        ours = log_density(problem.model, values, x, problem.make_work(), np.empty_like(values), d_x)
+        differences.append(ours + np.linalg.slogdet(root)[1].sum() - coordinates @ coordinates / 2 - logp(point))
+        np.testing.assert_allclose(d_x[12:], dlogp(point), rtol=1e-4, atol=1e-4)
+    assert np.ptp(differences) < 1e-4
+
+    whitened, buffers = precondition(problem), target.make_buffers(problem)
+    position = 0.3 * rng.standard_normal(len(coordinates) + len(x))
+    gradient, spare = np.empty((2, len(position)))
+    target.evaluate(whitened, position, buffers, gradient)
+    for place in [*range(len(coordinates) + 3), len(position) - 1]:
+        nudge = 1e-4 * np.eye(len(position))[place]
+        above, below = (target.evaluate(whitened, position + sign * nudge, buffers, spare) for sign in (1, -1))
+        assert gradient[place] == pytest.approx((above - below) / 2e-4, rel=5e-3, abs=5e-3)
+
+
+def test_plain_pm_sample_agrees_with_fit():
+    import pymc as pm
+
+    log, learner = bi.ActionLog.from_actions(ACTIONS), bi.Learner("psi")
+    with bi.build_model(log, learner) as model:
+        idata = pm.sample(500, tune=300, chains=2, cores=1, random_seed=0, progressbar=False)
+        predicted = pm.sample_posterior_predictive(idata, random_seed=0, progressbar=False).posterior_predictive["actions"]
+        prior = pm.sample_prior_predictive(20, random_seed=0).prior_predictive["actions"]
+    assert isinstance(model, pm.Model)
+    assert predicted.dims == prior.dims == ("chain", "draw", "epoch", "arm")
+    assert (predicted.sum("arm") == idata.observed_data["actions"].sum("arm")).all()
+    slow = bi.fit_from_idata(idata, log, learner).gap_draws([30]).sel(round=30)
+    np.testing.assert_allclose(slow, idata.posterior["gap"].isel(epoch=-1), atol=1e-5)
+    fast = bi.fit(log, learner, seed=0, draws=10_000, progress=False).gap_draws([30]).sel(round=30, arm=0).to_numpy().ravel()
+    assert_agree(slow.sel(arm=0).to_numpy(), fast, np.full(len(fast), 1 / len(fast)))
+
+
+def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():
+    lapses = [0.02, 0.02, 0.4, 0.4]
+    frame, log = subjects_log([bi.Learner("thompson", lapse=lapse) for lapse in lapses], 20, 40)
+    fit = bi.fit(log, bi.Learner("thompson", lapse=VAGUE), seed=0, progress=False)
+    table = fit.parameters(prob=0.99).table.set_index("parameter")
+    by_subject = table.loc["lapse"].set_index("subject")
+    assert (by_subject["lower"] < lapses).all()
+    assert (by_subject["upper"] > lapses).all()
+    assert by_subject["median"][:2].max() < table.loc["lapse_population", "median"] < by_subject["median"][2:].min()
+    joined = frame.merge(fit.gaps(), on=["subject", "episode", "round", "arm"], validate="one_to_one")
+    assert len(joined) == len(frame)
+    draws = fit.gap_draws([7], subject="s2", episode=3)
+    np.testing.assert_allclose(draws.mean(["chain", "draw"])[0], fit.gaps(rounds=7).query("subject == 's2' and episode == 3")["mean"])
+    with pytest.raises(bi.InputError, match="pick one with subject="):
+        fit.gap_draws([7], episode=3)
+
+
+@pytest.mark.parametrize(
+    ("actual", "assumed", "error"),
+    [
+        (bi.Learner("psi"), bi.Learner("psi"), 1e-9),
+        (bi.Learner("thompson"), bi.Learner("thompson"), 1e-3),
+        (bi.Learner("phi", prior_variance=[1, 4, 0.25, 2]), bi.Learner("phi", prior_variance=bi.Unknown(1, 4)), 1e-6),
+    ],
+)
+def test_exact_probabilities_collapse_to_the_truth(actual, assumed, error):
+    run = bi.simulate(actual, MEANS, 300, forced=[0, 1], seed=0)
+    fit = bi.fit(run.log_with(probabilities=True), assumed, evidence="probabilities", seed=0)
+    gaps, free = fit.gaps(), run.gaps()["round"] > 2
+    assert fit.diagnose().ok
+    for column in ("mean", "lower", "upper"):
+        np.testing.assert_allclose(gaps[column][free], run.gaps()["gap"][free], atol=error)
+    pulls = np.bincount(run.log.actions[:-1])
+    variance = 1 / (1 / np.array(actual.prior_variance) + pulls)
+    rivals = np.arange(4) != pulls.argmax()
+    np.testing.assert_allclose(fit.true_gaps()["sd"][rivals], np.sqrt(variance + variance[~rivals])[rivals], rtol=4 / np.sqrt(4000))
+
+
+def test_exact_probabilities_from_another_learner_are_called_out(run):
+    with pytest.warns(bi.ConvergenceWarning, match="contradict this learner"):
+        bi.fit(run.log_with(probabilities=True), bi.Learner("phi", prior_variance=4), evidence="probabilities", seed=0)
+
+
+@pytest.mark.parametrize("kind", ["rounded to 0.01", "100 draws"])
+@pytest.mark.parametrize("arms", [2, 4])
+def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
+    learner, rng, covered, narrowing = bi.Learner("phi"), np.random.default_rng(0), [], []
+    for run in bi.simulate_runs(learner, None, 100, 12, arms=arms, seed=0):
+        p = run.probabilities / run.probabilities.sum(axis=1, keepdims=True)
+        log = bi.ActionLog.from_actions(run.log.actions, range(arms), probabilities=p.round(2) if "round" in kind else rng.multinomial(100, p) / 100)
+        options = {"draws": 500, "seed": 0, "progress": False}
+        fit = bi.fit(log, learner, evidence="probabilities", **options)
+        gaps = fit.gaps().assign(truth=run.gaps()["gap"], plain=bi.fit(log, learner, **options).gaps()["sd"]).query("round > 5 and arm != reference")
+        covered.append(gaps["truth"].between(gaps["lower"], gaps["upper"]).mean())
+        narrowing.append((kind in repr(fit), (gaps["sd"] / gaps["plain"]).median()))
+    assert np.mean(covered) > 0.9 - 3 * np.std(covered) / np.sqrt(12)
+    # Two shares rounded to 0.01 add up to 1 as frequencies of 100 draws do, and a short log may not tell them apart.
+    assert (any if (kind, arms) == ("rounded to 0.01", 2) else all)(recognised for recognised, _ in narrowing)
+    assert np.median([ratio for _, ratio in narrowing]) < 1
+
+
+@pytest.mark.parametrize("allocator", ["plain", "floor", "mabwiser"])
+def test_intervals_cover_an_independent_beta_bernoulli_sampler(allocator):
+    rng, floor, covered = np.random.default_rng(0), 0.05 * (allocator == "floor"), []
+    for seed in range(20):
+        rates, sizes = 0.1 * np.exp(0.15 * rng.standard_normal(3)), rng.integers(500, 1500, 10)
+        if allocator == "mabwiser":
+            counts, means = oracles.mabwiser_experiment(rates, sizes, rng)
+        else:
+            counts, means = oracles.beta_bernoulli_experiment(rates, sizes, rng, floor)
+        learner = bi.Learner("thompson", rewards="bernoulli", base_rate=0.1, floor=floor)
+        gaps = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, draws=400, progress=False).gaps()
+        truth = (means[:, [gaps["reference"][0]]] - means).ravel()
+        covered.append(((gaps["lower"] <= truth) & (truth <= gaps["upper"]))[gaps.eval("batch > 1 and arm != reference")].mean())
+    assert np.mean(covered) == pytest.approx(0.9, abs=3 * np.std(covered) / np.sqrt(20))
+
+
+def test_rounded_exploration_shares_give_the_gaps_back():
+    counts, means = oracles.beta_bernoulli_experiment(np.linspace(0.1, 0.103, 5), [4000] * 10, np.random.default_rng(0), exploration=True)
+    learner = bi.Learner("exploration", rewards="bernoulli", base_rate=0.1, allocation="rounded")
+    gaps = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=0, progress=False).gaps()
+    truth = (means[:, [gaps["reference"][0]]] - means).ravel()
+    assert np.abs(gaps["mean"] - truth).mean() < 0.15 * np.abs(truth).mean()
+
+
+def test_a_floor_gives_a_one_sided_answer_and_no_base_rate_a_wider_one():
+    stated = bi.Learner("thompson", **AB_TEST, base_rate=0.05, delay=1, warmup=1)
+    log = bi.simulate(stated, {"old": 0.03, "new": 0.05, "newer": 0.05}, batch_size=[3000] * 8, counts=True, seed=0).log
+    summary = bi.fit(log, stated, seed=0, progress=False).summary()
+    assert "one-sided for arm old (held at the floor)" in summary.text
+    vague = bi.fit(log, bi.Learner("thompson", **AB_TEST, delay=1, warmup=1), seed=0, progress=False).summary()
+    assert vague.table["sd"].sum() > 1.5 * summary.table["sd"].sum()
