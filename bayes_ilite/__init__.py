@@ -135,11 +135,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayes_ilite' has no attribute {name!r}")
     home = f"bayes_ilite.{_HOME_OF[name]}"
-    return (
-        import_module(f"{home}.{name}")
-        if _HOME_OF[name] == "closed_form"
-        else getattr(import_module(home), name)
-    )
+    return import_module(f"{home}.{name}") if _HOME_OF[name] == "closed_form" else getattr(import_module(home), name)
 
 
 def __dir__() -> list[str]:

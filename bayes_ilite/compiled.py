@@ -82,9 +82,7 @@ def announcing_compilation(shown: bool = True) -> Iterator[None]:
 def _drop_stale_kernels() -> None:
     """Numba sees a change to a kernel's own file only, not to the kernels it calls: after an
     update of the source, compiled code older than any kernel file must go."""
-    sources = [
-        path for folder in ("learner", "bayes", "simulation") for path in _PACKAGE.glob(f"{folder}/*.py")
-    ]
+    sources = [path for folder in ("learner", "bayes", "simulation") for path in _PACKAGE.glob(f"{folder}/*.py")]
     newest = max(path.stat().st_mtime for path in sources if b"bayes_ilite.compiled" in path.read_bytes())
     for index in _PACKAGE.glob("*/__pycache__/*.nbi"):
         with suppress(OSError):

@@ -12,9 +12,7 @@ def _figure(value: float) -> str:
 
 
 def table_html(table: pd.DataFrame, most_rows: int = 60) -> str:
-    return table.to_html(
-        index=False, float_format=_figure, max_rows=most_rows, border=0, na_rep="–", escape=True
-    )
+    return table.to_html(index=False, float_format=_figure, max_rows=most_rows, border=0, na_rep="–", escape=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +30,8 @@ class Summary:
     def _repr_html_(self) -> str:
         paragraphs = "".join(f"<p>{escape(line)}</p>" for line in self.text.splitlines())
         # The classes stop a notebook from reading a label such as $x$ as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}{"" if self.table.empty else table_html(self.table)}</div>'
+        table = "" if self.table.empty else table_html(self.table)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}{table}</div>'
 
 
 @dataclass(frozen=True, eq=False, repr=False)

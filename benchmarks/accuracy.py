@@ -14,7 +14,9 @@ def _cover(seed, policy, means, arms, rounds):
     run = bi.simulate(learner, means, rounds, arms=arms, seed=seed)
     # Half the scored rounds are uniform over the log, and half uniform over log time.
     rng = np.random.default_rng([seed, 1])
-    scored = np.unique([*rng.integers(20, rounds + 1, 20), *np.exp(rng.uniform(np.log(20), np.log(rounds), 20)).astype(int)])
+    scored = np.unique(
+        [*rng.integers(20, rounds + 1, 20), *np.exp(rng.uniform(np.log(20), np.log(rounds), 20)).astype(int)]
+    )
     return covered(bi.fit(run.log, learner, seed=seed, **LIGHT, **ALONE), run.beliefs, scored)
 
 
@@ -49,12 +51,17 @@ def _against_windows(seed, policy):
 
 
 def windows():
-    """The paper's means, T = 2,000: L at γ = 0.2, averaged over runs, on the rounds where each window has an estimate."""
+    """The paper's means, T = 2,000: L at γ = 0.2, averaged over runs, where each window has an estimate."""
     for policy in POLICIES:
         table = repeat(_against_windows, 200, policy).astype(float).mean()
         ratios = {name: table[f"beside {name}"] / table[name] for name in WINDOWS}
         best = max(ratios, key=ratios.get)
-        found = {"L": table["posterior"], "best window": best, "its L": table[best], "ours there": table[f"beside {best}"]}
+        found = {
+            "L": table["posterior"],
+            "best window": best,
+            "its L": table[best],
+            "ours there": table[f"beside {best}"],
+        }
         yield {"policy": policy, **found, "ratio": ratios[best], "clean": table["clean"]}
 
 

@@ -13,7 +13,9 @@ PHI, VAGUE = bi.Learner("phi"), bi.Learner("phi", prior_variance=bi.Unknown(1, 4
 
 def _cover(seed, actual, assumed, means, rounds):
     run = bi.simulate(actual, means, rounds, arms=4, seed=seed)
-    return covered(bi.fit(run.log, assumed, seed=seed, **LIGHT, **ALONE), run.beliefs, np.arange(20, rounds + 1, rounds // 25))
+    return covered(
+        bi.fit(run.log, assumed, seed=seed, **LIGHT, **ALONE), run.beliefs, np.arange(20, rounds + 1, rounds // 25)
+    )
 
 
 def prior_variance():
@@ -36,15 +38,31 @@ def unknown_cost():
         rows.append((*np.diff(times), fit.diagnose().ok))
     fixed, unknown, ok = np.transpose(rows)
     ratio = unknown / fixed
-    return [{"logs": len(logs), "fixed s": np.median(fixed), "unknown s": np.median(unknown), "median ratio": np.median(ratio), "worst ratio": ratio.max(), "converged": ok.mean()}]
+    return [
+        {
+            "logs": len(logs),
+            "fixed s": np.median(fixed),
+            "unknown s": np.median(unknown),
+            "median ratio": np.median(ratio),
+            "worst ratio": ratio.max(),
+            "converged": ok.mean(),
+        }
+    ]
 
 
 def ranks():
     """Simulation-based calibration, K = 4, T = 200, 200 runs; the least p-value over the four checkpoints."""
     cases = {name: (bi.Learner(name), None) for name in ("phi", "psi", "thompson")}
-    for name, (learner, actual) in (cases | {"unknown variance": (VAGUE, None), "thompson as phi": (PHI, bi.Learner("thompson"))}).items():
+    for name, (learner, actual) in (
+        cases | {"unknown variance": (VAGUE, None), "thompson as phi": (PHI, bi.Learner("thompson"))}
+    ).items():
         result = bi.calibrate(learner, 4, 200, actual=actual, seed=0, progress=False, **LIGHT)
-        yield {"model": name, "uniform": result.ok, "p": result.table["uniformity_p"].min(), "coverage": result.table["coverage"].mean()}
+        yield {
+            "model": name,
+            "uniform": result.ok,
+            "p": result.table["uniformity_p"].min(),
+            "coverage": result.table["coverage"].mean(),
+        }
 
 
 def _flagged(seed, log):
@@ -54,7 +72,9 @@ def _flagged(seed, log):
 def checks():
     """T = 2,000 on the paper's means, fitted as phi: the share of 60 logs that the predictive checks flag."""
     players = {"well specified": PHI, "repeats half the time": Sticky(), "round robin": RoundRobin()}
-    logs = {name: [run.log for run in bi.simulate_runs(player, MEANS, 2000, 60, seed=0)] for name, player in players.items()}
+    logs = {
+        name: [run.log for run in bi.simulate_runs(player, MEANS, 2000, 60, seed=0)] for name, player in players.items()
+    }
     logs["forgetful, best arm changes"] = forgetful_logs(60, 2000, np.random.default_rng(0))
     return [{"learner": name, "flagged": repeat(_flagged, 60, some)["flagged"].mean()} for name, some in logs.items()]
 
@@ -65,13 +85,22 @@ def near_policies():
     for player in (bi.Maillard(), bi.BoltzmannGumbel()):
         for extra in ({}, lapse, temperature, lapse | temperature):
             table = repeat(_cover, 30, player, bi.Learner("phi", warmup=4, **extra), MEANS, 1000)
-            yield {"log": type(player).__name__, "unknown": " and ".join(extra) or "nothing", **coverage_of(table), **table[["error", "width"]].mean()}
+            yield {
+                "log": type(player).__name__,
+                "unknown": " and ".join(extra) or "nothing",
+                **coverage_of(table),
+                **table[["error", "width"]].mean(),
+            }
 
 
 def _with_probabilities(seed, kind):
     run = bi.simulate(PHI, None, 200, arms=4, seed=seed)
     p = run.probabilities / run.probabilities.sum(axis=1, keepdims=True)
-    logged = {"2 digits": p.round(2), "4 digits": p.round(4), "100 draws": np.random.default_rng(seed).multinomial(100, p) / 100}
+    logged = {
+        "2 digits": p.round(2),
+        "4 digits": p.round(4),
+        "100 draws": np.random.default_rng(seed).multinomial(100, p) / 100,
+    }
     log = bi.ActionLog.from_actions(run.log.actions, range(4), probabilities=logged.get(kind))
     fit = bi.fit(log, PHI, evidence="probabilities" if kind in logged else "actions", seed=seed, **LIGHT, **ALONE)
     return covered(fit, run.beliefs, np.arange(20, 201, 10))
@@ -92,7 +121,10 @@ def self_calibration():
             for factor in (0.25, 0.5, 2, 4):
                 actual = bi.Learner(link, prior_variance=np.where(np.arange(4) == arm, factor, 1.0))
                 for run in bi.simulate_runs(actual, MEANS, 2000, 5, seed=arm):
-                    results = (bi.ilite(run.log_with(probabilities=True), bi.Learner(link, prior_variance=v)) for v in (1, bi.Unknown(1, 4)))
+                    results = (
+                        bi.ilite(run.log_with(probabilities=True), bi.Learner(link, prior_variance=v))
+                        for v in (1, bi.Unknown(1, 4))
+                    )
                     errors.append([bi.measures.errors(result, run).L for result in results])
         yield {"link": link, "assuming 1": np.max(errors, axis=0)[0], "self-calibrated": np.max(errors, axis=0)[1]}
 

@@ -89,11 +89,17 @@ def pymc_gaps(actions, arms, link, draws, tune, seed):
         steps = moves * pm.Normal("innovation", shape=len(actions))[:, None]
         mean = pt.cumsum(steps, axis=0) - steps
         edges = mean - sd * _even(link, arms)
-        (low, high), _ = pytensor.scan(halve, outputs_info=[edges.min(axis=1), edges.max(axis=1)], non_sequences=[mean], n_steps=_BISECTIONS)
+        (low, high), _ = pytensor.scan(
+            halve, outputs_info=[edges.min(axis=1), edges.max(axis=1)], non_sequences=[mean], n_steps=_BISECTIONS
+        )
         kappa = disconnected_grad((low[-1] + high[-1]) / 2)
         slope = disconnected_grad(pytensor.grad(surplus(kappa, mean).sum(), kappa))
         kappa = kappa - surplus(kappa, mean) / pt.minimum(slope, -1e-300)
         z = ((mean - kappa[:, None]) / sd)[np.arange(len(actions)), actions]
-        pm.Potential("actions", pm.logcdf(pm.Normal.dist(), z) if link == "phi" else -((pt.sqrt(z * z + 4) - z) ** 2) / 8)
-        idata = pm.sample(draws, tune=tune, chains=2, cores=2, random_seed=seed, progressbar=False, compute_convergence_checks=False)
+        pm.Potential(
+            "actions", pm.logcdf(pm.Normal.dist(), z) if link == "phi" else -((pt.sqrt(z * z + 4) - z) ** 2) / 8
+        )
+        idata = pm.sample(
+            draws, tune=tune, chains=2, cores=2, random_seed=seed, progressbar=False, compute_convergence_checks=False
+        )
     return _gaps(idata.posterior["innovation"].to_numpy(), moves, actions)

@@ -2,11 +2,13 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bayes_ilite import ConvergenceWarning
 from bayes_ilite.studies.parallel import run_all
 
 # The independent oracles live with the tests.
@@ -28,9 +30,17 @@ def main(*studies):
         print(pd.DataFrame(by_name[name]()).to_string(index=False, float_format="{:.4g}".format), flush=True)
 
 
+def _quietly(function, *arguments):
+    """Every fit counts towards the result, converged or not."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return function(*arguments)
+
+
 def repeat(function, runs, *arguments):
     """A table of `function(seed, *arguments)` for seeds 0, 1, ..., on all cores."""
-    results = run_all(function, [(seed, *arguments) for seed in range(runs)], function.__name__, None, progress=False)
+    results = run_all(
+        _quietly, [(function, seed, *arguments) for seed in range(runs)], function.__name__, None, progress=False
+    )
     for result in results:
         if isinstance(result, BaseException):
             raise result

@@ -32,18 +32,27 @@ def coverage():
     for allocator in ("exact", "floor", "mabwiser"):
         table = repeat(_experiment, 200, allocator)
         few = table[table["few"]]
-        yield {"allocator": allocator, **coverage_of(table), "runs under 5 successes an arm at first": len(few), "their coverage": few["coverage"].mean()}
+        yield {
+            "allocator": allocator,
+            **coverage_of(table),
+            "runs under 5 successes an arm at first": len(few),
+            "their coverage": few["coverage"].mean(),
+        }
 
 
 def _exploration(seed, allocation):
     rng = np.random.default_rng(seed)
     while True:
         base, arms = _log_uniform(rng, 0.05, 0.5), rng.integers(4, 9)
-        counts, means = beta_bernoulli_experiment(base * (1 + 0.005 * rng.standard_normal(arms)), [5000] * 10, rng, exploration=True)
+        counts, means = beta_bernoulli_experiment(
+            base * (1 + 0.005 * rng.standard_normal(arms)), [5000] * 10, rng, exploration=True
+        )
         if counts.min() >= 100:
             break
     learner = bi.Learner("exploration", rewards="bernoulli", base_rate=base, allocation=allocation)
-    return covered(bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, **LIGHT, **ALONE), means, np.arange(2, 11))
+    return covered(
+        bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, **LIGHT, **ALONE), means, np.arange(2, 11)
+    )
 
 
 def exploration():

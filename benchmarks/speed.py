@@ -55,14 +55,25 @@ def _versus(cases):
         log = bi.simulate(bi.Learner(link), MEANS, rounds, seed=1).log
         seconds, fit = _warm_fit(log, bi.Learner(link))
         their_seconds, theirs = in_new_process(_baseline, name, log.actions, link)
-        pairs = [(fit.gap_draws([rounds]).to_numpy()[:, :, 0, arm], theirs[..., arm]) for arm in range(4) if theirs[..., arm].any()]
+        pairs = [
+            (fit.gap_draws([rounds]).to_numpy()[:, :, 0, arm], theirs[..., arm])
+            for arm in range(4)
+            if theirs[..., arm].any()
+        ]
         ess = np.array([[float(az.ess(draws)) for draws in pair] for pair in pairs])
         apart = max(abs(a.mean() - b.mean()) / b.std() for a, b in pairs)
         # Four Monte Carlo errors, and the quarter of an sd that cells may cost.
         if apart > 4 * np.sqrt((1 / ess.min(axis=0)).sum()) + 0.25:
             raise SystemExit(f"the posteriors disagree by {apart:.2f} sd, so their speeds cannot be compared")
         ours, rival = ess.min(axis=0) / [seconds, their_seconds]
-        row = {"baseline": name, "link": link, "T": rounds, "means apart, sd": apart, "our s": seconds, "their s": their_seconds}
+        row = {
+            "baseline": name,
+            "link": link,
+            "T": rounds,
+            "means apart, sd": apart,
+            "our s": seconds,
+            "their s": their_seconds,
+        }
         row |= {"our ESS/s": ours, "their ESS/s": rival, "ratio": ours / rival}
         print(row, file=sys.stderr, flush=True)
         yield row
@@ -99,7 +110,11 @@ def growth():
         "T = 10,000,000": ("phi", {"means": MEANS, "rounds": 10**7}, 3, True),
         "K = 10, T = 10,000": ("phi", {"means": np.linspace(0, 1, 10), "rounds": 10**4}, 1),
         "K = 50, T = 100,000": ("phi", {"means": np.linspace(0, 1, 50), "rounds": 10**5}, 1),
-        "K = 100, 30 batches of 10,000": ("phi", {"means": np.linspace(0, 1, 100), "batch_size": [10**4] * 30, "counts": True}, 1),
+        "K = 100, 30 batches of 10,000": (
+            "phi",
+            {"means": np.linspace(0, 1, 100), "batch_size": [10**4] * 30, "counts": True},
+            1,
+        ),
         "100 episodes of 10, K = 2": ("thompson", {"arms": 2, "rounds": 10, "episodes": 100}, 1),
         "500 episodes of 10, K = 2": ("thompson", {"arms": 2, "rounds": 10, "episodes": 500}, 1),
     }
@@ -112,12 +127,20 @@ def start_up():
     log = bi.simulate(PHI, MEANS, 2000, seed=1).log
     with tempfile.TemporaryDirectory() as folder:
         log.to_frame().to_csv(path := Path(folder, "log.csv"), index=False)
-        script = f"import bayes_ilite as bi; bi.fit(bi.read_log({str(path)!r}), bi.Learner('phi'), seed=0, progress=False)"
+        script = (
+            f"import bayes_ilite as bi; bi.fit(bi.read_log({str(path)!r}), bi.Learner('phi'), seed=0, progress=False)"
+        )
 
         def seconds(code, repeats, **variables):
-            return timed(lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables), repeats)[0]
+            return timed(
+                lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables), repeats
+            )[0]
 
-        row = {"warm fit": _warm_fit(log, PHI)[0], "import pymc": seconds("import pymc", 3), "cached": seconds(script, 3)}
+        row = {
+            "warm fit": _warm_fit(log, PHI)[0],
+            "import pymc": seconds("import pymc", 3),
+            "cached": seconds(script, 3),
+        }
         row["cold"] = seconds(script, 1, NUMBA_CACHE_DIR=folder)
     return [row | {"cached over allowance": row["cached"] / (2 * row["import pymc"] + row["warm fit"])}]
 
@@ -132,7 +155,9 @@ def closed_form():
         means = special.ndtri(log.probabilities) / np.sqrt(1 + pulled.cumsum(axis=0) - pulled)
         return means[:, [np.bincount(log.actions).argmax()]] - means
 
-    theirs, ours, with_table = (timed(f, 5)[0] for f in (bare, lambda: bi.ilite(log, PHI), lambda: bi.ilite(log, PHI).gaps()))
+    theirs, ours, with_table = (
+        timed(f, 5)[0] for f in (bare, lambda: bi.ilite(log, PHI), lambda: bi.ilite(log, PHI).gaps())
+    )
     return [{"bare s": theirs, "ilite s": ours, "ratio": ours / theirs, "with gaps()": with_table / theirs}]
 
 

@@ -53,7 +53,11 @@ def importance_sample(policy, actions, rng, *, particles=60_000, forced=(), cova
     given |= draw(rng, particles) if draw else {}
     prior, noise = given["prior_variance"], given["noise_variance"]
     theta = rng.standard_normal((particles, 3))
-    theta = theta * np.sqrt(given.get("world_variance", prior)) if covariance is None else theta @ np.linalg.cholesky(covariance).T
+    theta = (
+        theta * np.sqrt(given.get("world_variance", prior))
+        if covariance is None
+        else theta @ np.linalg.cholesky(covariance).T
+    )
     pulls, sums, log_weight, means, rewards = np.zeros(3), np.zeros((particles, 3)), np.zeros(particles), [], []
     for t, arm in enumerate(actions):
         if t > delay and actions[t - delay - 1] is not None:
@@ -69,7 +73,11 @@ def importance_sample(policy, actions, rng, *, particles=60_000, forced=(), cova
         rewards.append((theta + np.sqrt(noise) * rng.standard_normal(theta.shape))[:, arm or 0])
         if arm is not None and t not in forced:
             sd = np.sqrt(variance) * given["temperature"]
-            p = three_arm_thompson(mean, sd, arm) if policy == "thompson" else lite_probabilities(CDFS[policy], mean, sd)[:, arm]
+            p = (
+                three_arm_thompson(mean, sd, arm)
+                if policy == "thompson"
+                else lite_probabilities(CDFS[policy], mean, sd)[:, arm]
+            )
             lapse = np.ravel(given["lapse"])
             log_weight += np.log((1 - lapse) * p + lapse / 3 + 1e-300)
     return np.array(means), theta, special.softmax(log_weight)

@@ -41,7 +41,9 @@ def test_information_gain_is_the_best_allocation(rounds):
     variances = np.array([1, 0.1, 0.45])
     allocations = [n for n in itertools.product(range(rounds + 1), repeat=3) if sum(n) == rounds]
     best = max(np.log1p(variances * n / 0.7).sum() / 2 for n in allocations)
-    assert bounds.information_gain(bi.Learner("phi", prior_variance=variances, noise_variance=0.7), 3, rounds) == pytest.approx(best)
+    assert bounds.information_gain(
+        bi.Learner("phi", prior_variance=variances, noise_variance=0.7), 3, rounds
+    ) == pytest.approx(best)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,10 @@ def test_information_gain_is_the_best_allocation(rounds):
         (lambda: bounds.batched_error(bi.Learner("phi", lapse=0.1), 4, 10, 9000, 5, 0.2), "lapse"),
         (lambda: bounds.mismatched_error(PHI, 4, 100, 5, 0.2, 0.3, 0), "2ε < γ"),
         (lambda: bounds.expected_trajectory_error(PHI, 4, 100, 5, 0, 0.2, 0.01), "unique"),
-        *((lambda name=name: bounds.regret(bi.Learner(name), 4, 100), "tail") for name in ("phi", "logistic", "laplace", "t3")),
+        *(
+            (lambda name=name: bounds.regret(bi.Learner(name), 4, 100), "tail")
+            for name in ("phi", "logistic", "laplace", "t3")
+        ),
     ],
 )
 def test_outside_its_conditions_a_bound_has_no_value(bound, condition):
@@ -80,7 +85,11 @@ def test_bounds_for_estimated_probabilities_hold(learner):
         error = np.abs(result.gaps()["gap"] - run.gaps()["gap"]).to_numpy().reshape(400, 2)
         for t, arm in np.argwhere(measures.relevant_set(result, 0.2))[:10]:
             assert error[t, arm] <= float(bounds.round_error(learner.policy, *sd[t], 0.2, etas[-1]))
-    assert 0 < np.mean(realised) <= float(bounds.expected_trajectory_error(learner, 2, 400, np.mean(regrets), 0.5, 0.3, max(etas)))
+    assert (
+        0
+        < np.mean(realised)
+        <= float(bounds.expected_trajectory_error(learner, 2, 400, np.mean(regrets), 0.5, 0.3, max(etas)))
+    )
 
 
 def test_batched_bounds_hold_where_the_frequencies_are_as_close_as_promised():
@@ -90,7 +99,9 @@ def test_batched_bounds_hold_where_the_frequencies_are_as_close_as_promised():
         if np.nanmax(measures.probability_error(result, run)) <= bounds.frequency_error(3, 10, 1000):
             gaps = result.gaps().assign(truth=run.gaps()["gap"]).query("relevant")
             assert ((gaps["gap"] - gaps["truth"]).abs() <= gaps["error_bound"]).all()
-            assert float(bounds.batched_error(PSI, 3, 10, 1000, other_pulls(run), 0.2)) >= measures.errors(result, run).E
+            assert (
+                float(bounds.batched_error(PSI, 3, 10, 1000, other_pulls(run), 0.2)) >= measures.errors(result, run).E
+            )
             held, rows = held + 1, rows + len(gaps)
     assert held >= 95
     assert rows > 200

@@ -13,7 +13,7 @@ from bayes_ilite.cli.parser import LEARNER_FLAGS
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main("simulate --policy phi --means -1/2,0,1/2 --rounds 120 --with-probabilities --seed 0 --out sim".split()) == 0
+    assert command("simulate --policy phi --means -1/2,0,1/2 --rounds 120 --with-probabilities --seed 0 --out sim") == 0
 
 
 def command(line):
@@ -22,10 +22,17 @@ def command(line):
 
 def test_fit_then_report(tmp_path, capsys):
     (tmp_path / "learner.toml").write_text('policy = "psi"\nlapse = { median = 0.1, factor = 2 }')
-    assert command("fit sim/log.csv --model learner.toml --prior-variance unknown:1:2 --prior-mean 0,0,1 --seed 0 --out out") == 0
+    assert (
+        command(
+            "fit sim/log.csv --model learner.toml --prior-variance unknown:1:2 --prior-mean 0,0,1 --seed 0 --out out"
+        )
+        == 0
+    )
     assert "columns: arm = 'arm', round = 'round'" in capsys.readouterr().out
     fit = bi.load("out/fit.nc")
-    assert fit.learner == bi.Learner("psi", lapse=bi.Unknown(0.1, 2), prior_variance=bi.Unknown(1, 2), prior_mean=[0, 0, 1])
+    assert fit.learner == bi.Learner(
+        "psi", lapse=bi.Unknown(0.1, 2), prior_variance=bi.Unknown(1, 2), prior_mean=[0, 0, 1]
+    )
     pd.testing.assert_frame_equal(pd.read_csv("out/gaps.csv"), fit.gaps())
     first = (tmp_path / "out/report.html").read_bytes()
     (tmp_path / "out/report.html").unlink()
@@ -99,7 +106,9 @@ def test_a_folder_is_fitted_despite_one_bad_log(tmp_path):
 
 
 def test_labels_stay_text_and_numbers_stay_numbers_in_a_spreadsheet(tmp_path):
-    (tmp_path / "log.csv").write_text("episode,arm\n" + "".join(f"-1,{arm}\n" for arm in ["=SUM(A1)", "@b", "@b", "=SUM(A1)", "=SUM(A1)"]))
+    (tmp_path / "log.csv").write_text(
+        "episode,arm\n" + "".join(f"-1,{arm}\n" for arm in ["=SUM(A1)", "@b", "@b", "=SUM(A1)", "=SUM(A1)"])
+    )
     assert command("ilite log.csv --policy phi --estimator centred:4 --out out") == 0
     table = pd.read_csv("out/ilite.csv")
     assert set(table["arm"]) == {"'=SUM(A1)", "'@b"}
@@ -112,6 +121,11 @@ def test_every_learner_field_is_a_flag():
 
 
 def test_help_imports_nothing_heavy():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "bayes_ilite", "fit", "--help"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "bayes_ilite", "fit", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert "--prior-variance" in done.stdout
     assert "numpy" not in done.stderr

@@ -28,7 +28,7 @@ def test_exact_probabilities_give_the_true_gaps(learner):
 
 
 def test_batch_frequencies_by_hand_with_a_short_last_batch():
-    log = bi.ActionLog.from_actions(list("aaab" "aaaa" "ab"), batch_size=4)
+    log = bi.ActionLog.from_actions(list("aaabaaaaab"), batch_size=4)
     result = bi.ilite(log, PHI)
     gaps = result.gaps().query("arm == 'b'")
     assert result.estimator == "batch"
@@ -61,7 +61,9 @@ def test_equation_15_inclusions():
     for run in bi.simulate_runs(PHI, [0, 0.1, 0.2], 400, 10, seed=0):
         result = bi.ilite(run.log_with(probabilities=True), PHI, estimator="draws:500", seed=0)
         eta = np.nanmax(measures.probability_error(result, run))
-        inner, oracle, outer = (measures.relevant_set(*pair) for pair in ((result, 0.25 + eta), (run, 0.25), (result, 0.25 - eta)))
+        inner, oracle, outer = (
+            measures.relevant_set(*pair) for pair in ((result, 0.25 + eta), (run, 0.25), (result, 0.25 - eta))
+        )
         assert (inner <= oracle).all()
         assert (oracle <= outer).all()
         assert inner.sum() < outer.sum()
@@ -70,10 +72,12 @@ def test_equation_15_inclusions():
 def test_errors_by_hand(run):
     result = bi.ilite(run.log_with(probabilities=True), bi.Learner("phi", prior_variance=3))
     rounds, played, reference = np.arange(500), run.log.actions, run.log.pulls()[0].argmax()
-    relevant = (played != reference) & (run.probabilities[rounds, played] >= 0.2) & (run.probabilities[:, reference] >= 0.2)
+    relevant = (
+        (played != reference) & (run.probabilities[rounds, played] >= 0.2) & (run.probabilities[:, reference] >= 0.2)
+    )
     wrong = np.abs(result.gaps()["gap"] - run.gaps()["gap"]).to_numpy().reshape(500, 4)[rounds, played] * relevant
     errors = measures.errors(result, run)
-    assert (errors.C, errors.L, errors.E) == pytest.approx((relevant.mean(), wrong[relevant].mean(), wrong.mean()))
+    assert pytest.approx((relevant.mean(), wrong[relevant].mean(), wrong.mean())) == (errors.C, errors.L, errors.E)
     np.testing.assert_allclose(errors.running()["E"], wrong.cumsum() / (rounds + 1))
 
 
@@ -81,13 +85,19 @@ def test_counts_score_like_the_rounds_they_sum():
     run = bi.simulate(PHI, [0, 0.05, 0.1], 2000, batch_size=200, seed=0)
     table = run.log_with(rewards=True).to_frame().groupby(["batch", "arm"])["reward"].agg(count="size", reward="sum")
     counted = bi.ActionLog.from_frame(table)
-    by_round, by_batch = measures.errors(bi.ilite(run.log, PHI), run), measures.errors(bi.ilite(counted, PHI), bi.replay(counted, PHI))
+    by_round, by_batch = (
+        measures.errors(bi.ilite(run.log, PHI), run),
+        measures.errors(bi.ilite(counted, PHI), bi.replay(counted, PHI)),
+    )
     assert by_round.C > 0
-    assert (by_batch.C, by_batch.L) == pytest.approx((by_round.C, by_round.L))
+    assert pytest.approx((by_round.C, by_round.L)) == (by_batch.C, by_batch.L)
 
 
 def test_thompson_has_no_gap_mismatch_and_maillard_has():
-    thompson, maillard = (measures.mismatch(bi.simulate(p, MEANS, 300, seed=0), PHI, start=5) for p in (bi.Learner("thompson"), bi.Maillard()))
+    thompson, maillard = (
+        measures.mismatch(bi.simulate(p, MEANS, 300, seed=0), PHI, start=5)
+        for p in (bi.Learner("thompson"), bi.Maillard())
+    )
     assert thompson.gap_epsilon < 1e-12 < thompson.epsilon
     assert maillard.gap_epsilon > 0.05
 
@@ -145,7 +155,9 @@ def test_baselines_by_hand():
     np.testing.assert_allclose(elimination["gap"], [0, np.nan, 2 * radius(2)])
 
 
-@pytest.mark.parametrize(("player", "estimator"), [(bi.UCB(), baselines.ucb_gaps), (bi.Elimination(), baselines.elimination_gaps)])
+@pytest.mark.parametrize(
+    ("player", "estimator"), [(bi.UCB(), baselines.ucb_gaps), (bi.Elimination(), baselines.elimination_gaps)]
+)
 def test_baselines_find_the_true_gaps(player, estimator):
     gaps = estimator(bi.simulate(player, [0, 0.5, 1], 4000, episodes=30, seed=0).log, player).groupby("arm")["gap"]
     # Each estimate is taken at a stopping time, which biases it by a fraction of its own spread.

@@ -72,7 +72,9 @@ def test_a_long_log_is_reported_on_a_grid():
 
 def test_an_arm_never_played_and_unequal_episodes():
     frame = pd.DataFrame({"episode": list("aaaaabcc"), "arm": list("xxxyxyxx"), "forced": [0, 0, 0, 0, 0, 1, 0, 0]})
-    fit = bi.fit(bi.ActionLog.from_frame(frame, arms=["x", "y", "never"]), bi.Learner("thompson"), seed=0, progress=False)
+    fit = bi.fit(
+        bi.ActionLog.from_frame(frame, arms=["x", "y", "never"]), bi.Learner("thompson"), seed=0, progress=False
+    )
     gaps = fit.gaps()
     assert gaps.groupby("episode")["reference"].first().tolist() == ["x", "y", "x"]
     assert gaps.query("episode == 'a' and round == 5 and arm == 'never'")["mean"].item() > 0
@@ -121,7 +123,9 @@ def test_a_file_of_format_1_opens_whole():
     folder = Path(__file__).parent / "saved"
     loaded, expected = bi.load(folder / "format-1.nc"), pd.read_csv(folder / "format-1-gaps.csv")
     assert loaded.log.arms == (7, "007", "=é")
-    np.testing.assert_allclose(loaded.gaps()[["mean", "lower", "upper"]], expected[["mean", "lower", "upper"]], atol=1e-9)
+    np.testing.assert_allclose(
+        loaded.gaps()[["mean", "lower", "upper"]], expected[["mean", "lower", "upper"]], atol=1e-9
+    )
     assert loaded.gap_draws(["2024-01-03"], subject="bo").shape == (2, 50, 1, 3)
     assert len(loaded.parameters().table) == 4
 

@@ -61,7 +61,9 @@ def test_two_arm_thompson_matches_its_formula():
 def test_thompson_matches_adaptive_quadrature_down_to_1e_12(arms, decades):
     mean, sd = random_beliefs(decades, 12, arms, decades)
     mean[:, 0] = mean.max(axis=1) - np.linspace(0, 7, 12) * np.hypot(sd[:, 0], sd[np.arange(12), mean.argmax(1)])
-    expected = np.array([[oracles.thompson_by_quadrature(m, s, a) for a in range(arms)] for m, s in zip(mean, sd, strict=True)])
+    expected = np.array(
+        [[oracles.thompson_by_quadrature(m, s, a) for a in range(arms)] for m, s in zip(mean, sd, strict=True)]
+    )
     checked = expected > 1e-13
     assert expected[checked].min() < 1e-9
     np.testing.assert_allclose(probabilities("thompson", mean, sd)[checked], expected[checked], rtol=1e-3)
@@ -72,7 +74,9 @@ def test_adjustments_apply_in_the_stated_order():
     plain = probabilities("thompson", mean, sd)
     explored = (plain * (plain @ (1 - np.eye(4)))) ** 2
     expected = [oracles.floored(0.9 * row / row.sum() + 0.025, 0.08) for row in explored]
-    np.testing.assert_allclose(probabilities("exploration", mean, sd, power=2, lapse=0.1, floor=0.08), expected, rtol=1e-7)
+    np.testing.assert_allclose(
+        probabilities("exploration", mean, sd, power=2, lapse=0.1, floor=0.08), expected, rtol=1e-7
+    )
 
 
 BELIEFS = {
@@ -101,8 +105,12 @@ def test_gradients_match_finite_differences(policy, settings, case):
         return log_probabilities(rule, m, s, learner.lapse) @ counts
 
     d_mean, d_sd, _ = pull_back(rule, mean, sd, learner.lapse, counts)
-    np.testing.assert_allclose(d_mean * sd, (total(mean + nudges, sd) - total(mean - nudges, sd)) / 2e-4, rtol=1e-3, atol=1e-4)
-    np.testing.assert_allclose(d_sd * sd, (total(mean, sd + nudges) - total(mean, sd - nudges)) / 2e-4, rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(
+        d_mean * sd, (total(mean + nudges, sd) - total(mean - nudges, sd)) / 2e-4, rtol=1e-3, atol=1e-4
+    )
+    np.testing.assert_allclose(
+        d_sd * sd, (total(mean, sd + nudges) - total(mean, sd - nudges)) / 2e-4, rtol=1e-3, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", LINKS)

@@ -44,7 +44,9 @@ def assert_matches_importance_sampler(learner, actions=ACTIONS, forced=(), **ora
             assert_agree(draws.sel(round=t, arm=arm).to_numpy(), means[t - 1, :, 2] - means[t - 1, :, arm], weights)
         assert_agree(fit.idata.posterior["true_gap"].sel(arm=arm).to_numpy(), theta[:, 2] - theta[:, arm], weights)
     best = fit.believed_best(rounds=[12])["probability"]
-    np.testing.assert_allclose(best, weights @ np.eye(3)[means[11].argmax(axis=1)], atol=4 * 0.5 * np.sqrt(1 / 4000 + np.sum(weights**2)))
+    np.testing.assert_allclose(
+        best, weights @ np.eye(3)[means[11].argmax(axis=1)], atol=4 * 0.5 * np.sqrt(1 / 4000 + np.sum(weights**2))
+    )
 
 
 @pytest.mark.parametrize("policy", ["phi", "psi", "thompson"])
@@ -90,9 +92,15 @@ def test_default_epochs_agree_with_the_exact_model(run, fit):
 @pytest.mark.parametrize(("low", "high"), [([3, 10, 40, 60, 90], [3, 30, 60, 80, 90]), ([], [])])
 def test_the_bridge_restores_a_brownian_motion(low, high):
     """Cell averages drawn from their exact joint law must fill in to covariance min(1/n, 1/m)."""
-    draws, rng, counts = 100_000, np.random.default_rng(0), np.array([1, 2, 3, 7, 10, 11, 20, 29, 35, 60, 61, 85, 95, 120])
+    draws, rng, counts = (
+        100_000,
+        np.random.default_rng(0),
+        np.array([1, 2, 3, 7, 10, 11, 20, 29, 35, 60, 61, 85, 95, 120]),
+    )
     middle, width = (1 / np.array(low) + 1 / np.array(high)) / 2, 1 / np.array(low) - 1 / np.array(high)
-    averages = np.linalg.cholesky(np.minimum.outer(middle, middle) - np.diag(width / 6)) @ rng.standard_normal((len(low), draws))
+    averages = np.linalg.cholesky(np.minimum.outer(middle, middle) - np.diag(width / 6)) @ rng.standard_normal(
+        (len(low), draws)
+    )
     bridge = Bridge((1,), np.zeros(draws), np.array(low), np.array(high), averages, 120)
     path = bridge.at(counts)
     steps = -np.diff(path, axis=0, append=0) / np.sqrt(-np.diff(1 / counts, append=0))[:, None]
@@ -115,7 +123,9 @@ AB_TEST = {"rewards": "bernoulli", "floor": 0.05}
 @pytest.mark.parametrize(
     "learner",
     [
-        bi.Learner("psi", prior_variance=bi.Unknown(1, 4), noise_variance=bi.Unknown(1, 2), lapse=VAGUE, prior_mean=[0, 1, 0]),
+        bi.Learner(
+            "psi", prior_variance=bi.Unknown(1, 4), noise_variance=bi.Unknown(1, 2), lapse=VAGUE, prior_mean=[0, 1, 0]
+        ),
         bi.Learner("t3", prior_covariance=COVARIANCE, temperature=bi.Unknown(1, 2), power=0.8),
         bi.Learner("thompson", **AB_TEST),
         bi.Learner("phi", **AB_TEST, allocation="rounded"),
@@ -138,7 +148,9 @@ def test_the_sampler_and_the_pymc_model_have_one_density(learner):
     logp, dlogp, differences = model.compile_logp(**fast), model.compile_dlogp([model["innovation"]], **fast), []
     for _ in range(3):
         point = {name: 0.3 * rng.standard_normal(value.shape) for name, value in model.initial_point().items()}
-        coordinates = np.concatenate([point[name].ravel() for name in ("unknown", "subject_spread", "subject_deviation")])
+        coordinates = np.concatenate(
+            [point[name].ravel() for name in ("unknown", "subject_spread", "subject_deviation")]
+        )
         values = np.empty((2, 8))
         to_values(problem.hierarchy, coordinates, values)
         root = np.broadcast_to(world_root(learner, natural(values[log._subjects[0]]), 3), (4, 3, 3))
@@ -165,14 +177,22 @@ def test_plain_pm_sample_agrees_with_fit():
     log, learner = bi.ActionLog.from_actions(ACTIONS), bi.Learner("psi")
     with bi.build_model(log, learner) as model:
         idata = pm.sample(500, tune=300, chains=2, cores=1, random_seed=0, progressbar=False)
-        predicted = pm.sample_posterior_predictive(idata, random_seed=0, progressbar=False).posterior_predictive["actions"]
+        predicted = pm.sample_posterior_predictive(idata, random_seed=0, progressbar=False).posterior_predictive[
+            "actions"
+        ]
         prior = pm.sample_prior_predictive(20, random_seed=0).prior_predictive["actions"]
     assert isinstance(model, pm.Model)
     assert predicted.dims == prior.dims == ("chain", "draw", "epoch", "arm")
     assert (predicted.sum("arm") == idata.observed_data["actions"].sum("arm")).all()
     slow = bi.fit_from_idata(idata, log, learner).gap_draws([30]).sel(round=30)
     np.testing.assert_allclose(slow, idata.posterior["gap"].isel(epoch=-1), atol=1e-5)
-    fast = bi.fit(log, learner, seed=0, draws=10_000, progress=False).gap_draws([30]).sel(round=30, arm=0).to_numpy().ravel()
+    fast = (
+        bi.fit(log, learner, seed=0, draws=10_000, progress=False)
+        .gap_draws([30])
+        .sel(round=30, arm=0)
+        .to_numpy()
+        .ravel()
+    )
     assert_agree(slow.sel(arm=0).to_numpy(), fast, np.full(len(fast), 1 / len(fast)))
 
 
@@ -188,7 +208,9 @@ def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():
     joined = frame.merge(fit.gaps(), on=["subject", "episode", "round", "arm"], validate="one_to_one")
     assert len(joined) == len(frame)
     draws = fit.gap_draws([7], subject="s2", episode=3)
-    np.testing.assert_allclose(draws.mean(["chain", "draw"])[0], fit.gaps(rounds=7).query("subject == 's2' and episode == 3")["mean"])
+    np.testing.assert_allclose(
+        draws.mean(["chain", "draw"])[0], fit.gaps(rounds=7).query("subject == 's2' and episode == 3")["mean"]
+    )
     with pytest.raises(bi.InputError, match="pick one with subject="):
         fit.gap_draws([7], episode=3)
 
@@ -211,7 +233,9 @@ def test_exact_probabilities_collapse_to_the_truth(actual, assumed, error):
     pulls = np.bincount(run.log.actions[:-1])
     variance = 1 / (1 / np.array(actual.prior_variance) + pulls)
     rivals = np.arange(4) != pulls.argmax()
-    np.testing.assert_allclose(fit.true_gaps()["sd"][rivals], np.sqrt(variance + variance[~rivals])[rivals], rtol=4 / np.sqrt(4000))
+    np.testing.assert_allclose(
+        fit.true_gaps()["sd"][rivals], np.sqrt(variance + variance[~rivals])[rivals], rtol=4 / np.sqrt(4000)
+    )
 
 
 def test_exact_probabilities_from_another_learner_are_called_out(run):
@@ -225,10 +249,16 @@ def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
     learner, rng, covered, narrowing = bi.Learner("phi"), np.random.default_rng(0), [], []
     for run in bi.simulate_runs(learner, None, 100, 12, arms=arms, seed=0):
         p = run.probabilities / run.probabilities.sum(axis=1, keepdims=True)
-        log = bi.ActionLog.from_actions(run.log.actions, range(arms), probabilities=p.round(2) if "round" in kind else rng.multinomial(100, p) / 100)
+        log = bi.ActionLog.from_actions(
+            run.log.actions, range(arms), probabilities=p.round(2) if "round" in kind else rng.multinomial(100, p) / 100
+        )
         options = {"draws": 500, "seed": 0, "progress": False}
         fit = bi.fit(log, learner, evidence="probabilities", **options)
-        gaps = fit.gaps().assign(truth=run.gaps()["gap"], plain=bi.fit(log, learner, **options).gaps()["sd"]).query("round > 5 and arm != reference")
+        gaps = (
+            fit.gaps()
+            .assign(truth=run.gaps()["gap"], plain=bi.fit(log, learner, **options).gaps()["sd"])
+            .query("round > 5 and arm != reference")
+        )
         covered.append(gaps["truth"].between(gaps["lower"], gaps["upper"]).mean())
         narrowing.append((kind in repr(fit), (gaps["sd"] / gaps["plain"]).median()))
     assert np.mean(covered) > 0.9 - 3 * np.std(covered) / np.sqrt(12)
@@ -249,12 +279,16 @@ def test_intervals_cover_an_independent_beta_bernoulli_sampler(allocator):
         learner = bi.Learner("thompson", rewards="bernoulli", base_rate=0.1, floor=floor)
         gaps = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, draws=400, progress=False).gaps()
         truth = (means[:, [gaps["reference"][0]]] - means).ravel()
-        covered.append(((gaps["lower"] <= truth) & (truth <= gaps["upper"]))[gaps.eval("batch > 1 and arm != reference")].mean())
+        covered.append(
+            ((gaps["lower"] <= truth) & (truth <= gaps["upper"]))[gaps.eval("batch > 1 and arm != reference")].mean()
+        )
     assert np.mean(covered) == pytest.approx(0.9, abs=3 * np.std(covered) / np.sqrt(20))
 
 
 def test_rounded_exploration_shares_give_the_gaps_back():
-    counts, means = oracles.beta_bernoulli_experiment(np.linspace(0.1, 0.103, 5), [4000] * 10, np.random.default_rng(0), exploration=True)
+    counts, means = oracles.beta_bernoulli_experiment(
+        np.linspace(0.1, 0.103, 5), [4000] * 10, np.random.default_rng(0), exploration=True
+    )
     learner = bi.Learner("exploration", rewards="bernoulli", base_rate=0.1, allocation="rounded")
     gaps = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=0, progress=False).gaps()
     truth = (means[:, [gaps["reference"][0]]] - means).ravel()

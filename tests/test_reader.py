@@ -166,7 +166,9 @@ def test_constructors_agree_and_leave_their_input_alone():
     assert dated.counts.tolist() == [2, 4, 1, 3]
 
 
-LABELS = st.text(st.sampled_from(list("abNA07 é,;\"=$<-")), min_size=1, max_size=5).filter(lambda text: text == text.strip())
+LABELS = st.text(st.sampled_from(list('abNA07 é,;"=$<-')), min_size=1, max_size=5).filter(
+    lambda text: text == text.strip()
+)
 
 
 @settings(derandomize=True, max_examples=120, deadline=None, database=None)
@@ -179,8 +181,13 @@ LABELS = st.text(st.sampled_from(list("abNA07 é,;\"=$<-")), min_size=1, max_siz
 )
 def test_any_log_survives_being_shuffled_and_saved(tmp_path_factory, arms, lengths, separator, encoding, seed):
     rng = np.random.default_rng(seed)
-    rows = [(e + 1, t + 1, arms[t % len(arms)], int(rng.random() < 0.3)) for e, n in enumerate(lengths) for t in range(n)]
-    frame, path = pd.DataFrame(rows, columns=["episode", "round", "arm", "forced"]), tmp_path_factory.mktemp("p") / "log.csv"
+    rows = [
+        (e + 1, t + 1, arms[t % len(arms)], int(rng.random() < 0.3)) for e, n in enumerate(lengths) for t in range(n)
+    ]
+    frame, path = (
+        pd.DataFrame(rows, columns=["episode", "round", "arm", "forced"]),
+        tmp_path_factory.mktemp("p") / "log.csv",
+    )
     frame.sample(frac=1, random_state=seed).to_csv(path, sep=separator, encoding=encoding, index=bool(seed % 2))
     log = bi.read_log(path)
     assert [str(log.arms[action]) for action in log.actions] == frame["arm"].tolist()

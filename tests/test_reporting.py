@@ -41,7 +41,14 @@ def test_labels_stay_text_in_the_report_and_its_pictures(awkward_fit, tmp_path):
         assert "&lt;b&gt;bold" in text
     assert ">arm $x$<" in pictures
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    headings = ["What the learner believed", "What this rests on", "Pictures", "Checks", "The closed form", "What the log cannot tell"]
+    headings = [
+        "What the learner believed",
+        "What this rests on",
+        "Pictures",
+        "Checks",
+        "The closed form",
+        "What the log cannot tell",
+    ]
     assert re.findall(r"<h[12][^>]*>([^<]+)", page) == headings
 
 
@@ -50,4 +57,6 @@ def test_reports_on_counts_with_dates_or_names(batches, tmp_path):
     counts = pd.DataFrame({"A": [50, 40, 30, 20, 22, 10], "B": [50, 60, 70, 80, 78, 90]}, index=batches)
     fit = bi.fit(bi.ActionLog.from_counts(counts), bi.Learner("thompson", rewards="bernoulli"), seed=0, progress=False)
     bi.write_report(fit, tmp_path / "report.html")
-    assert f"At batch {str(batches[-1])[:10]} the learner believed that arm B" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"At batch {str(batches[-1])[:10]} the learner believed that arm B" in (tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )

@@ -26,7 +26,9 @@ def assert_frequencies(scores, stated, slack=0.0):
 
 def test_thompson_probabilities_match_posterior_sampling():
     pulls, sums, stated = state_before_last_round(bi.Learner("thompson", temperature=1.5), [0, 0.1, 0.2])
-    assert_frequencies(np.random.default_rng(0).normal(sums / (1 + pulls), 1.5 / np.sqrt(1 + pulls), (DRAWS, 3)), stated)
+    assert_frequencies(
+        np.random.default_rng(0).normal(sums / (1 + pulls), 1.5 / np.sqrt(1 + pulls), (DRAWS, 3)), stated
+    )
 
 
 def test_correlated_thompson_probabilities_match_posterior_sampling():
@@ -60,7 +62,9 @@ def test_lite_on_beta_beliefs_uses_their_mean_and_sd():
     np.testing.assert_allclose(stated, expected[0], atol=1e-9)
 
 
-@pytest.mark.parametrize("player", [bi.Learner("psi"), bi.Learner("thompson", delay=2), bi.Maillard(), bi.BoltzmannGumbel()])
+@pytest.mark.parametrize(
+    "player", [bi.Learner("psi"), bi.Learner("thompson", delay=2), bi.Maillard(), bi.BoltzmannGumbel()]
+)
 def test_actions_are_drawn_from_the_stated_probabilities(player):
     run = bi.simulate(player, MEANS, 30, episodes=500, seed=0)
     p = run.probabilities
@@ -71,7 +75,9 @@ def test_ucb_pulls_the_highest_index():
     run = bi.simulate(bi.UCB(), MEANS, 300, seed=0)
     pulls = np.eye(4)[run.log.actions].cumsum(axis=0)[3:-1]
     assert run.log.actions[:4].tolist() == [0, 1, 2, 3]
-    np.testing.assert_array_equal(run.log.actions[4:], (run.beliefs[4:] + np.sqrt(4 * np.log(300) / pulls)).argmax(axis=1))
+    np.testing.assert_array_equal(
+        run.log.actions[4:], (run.beliefs[4:] + np.sqrt(4 * np.log(300) / pulls)).argmax(axis=1)
+    )
 
 
 def test_elimination_drops_an_arm_at_the_first_pass_where_it_is_two_radii_behind():
@@ -84,7 +90,9 @@ def test_elimination_drops_an_arm_at_the_first_pass_where_it_is_two_radii_behind
 
 
 def test_compiled_and_general_loops_give_the_same_run(monkeypatch):
-    learner = bi.Learner("psi", prior_mean=[0, 1, 0, 2], prior_variance=3, noise_variance=2, lapse=0.1, warmup=4, temperature=2)
+    learner = bi.Learner(
+        "psi", prior_mean=[0, 1, 0, 2], prior_variance=3, noise_variance=2, lapse=0.1, warmup=4, temperature=2
+    )
     fast = bi.simulate(learner, MEANS, 100, episodes=3, forced=[2, 2], seed=5)
     monkeypatch.setattr(engine, "suits_compiled_loop", lambda _: False)
     slow = bi.simulate(learner, MEANS, 100, episodes=3, forced=[2, 2], seed=5)
@@ -108,7 +116,9 @@ def test_batches_delay_warmup_and_replay(counts):
 
 @pytest.mark.parametrize("counts", [False, True])
 def test_rounded_allocation_is_within_one_of_the_shares(counts):
-    run = bi.simulate(bi.Learner("thompson", allocation="rounded"), [0, 0.05, 0.1], 1000, batch_size=100, counts=counts, seed=0)
+    run = bi.simulate(
+        bi.Learner("thompson", allocation="rounded"), [0, 0.05, 0.1], 1000, batch_size=100, counts=counts, seed=0
+    )
     found = run.log.counts.reshape(10, 3) if counts else np.eye(3)[run.log.actions].reshape(10, 100, 3).sum(axis=1)
     assert np.abs(found - 100 * run.probabilities[:: 1 if counts else 100]).max() < 1
 

@@ -48,13 +48,17 @@ def test_compare_scores_both_methods_on_the_same_rounds():
     assert ours["C"] == theirs["C"] == closed.C > 0
     assert ours["L"] < theirs["L"] == closed.L
     causal = bi.ilite(run.log, PHI, estimator="window:20").gaps()
-    np.testing.assert_array_equal(result.real_time["closed_form"], result.real_time[["round", "arm"]].merge(causal)["gap"])
+    np.testing.assert_array_equal(
+        result.real_time["closed_form"], result.real_time[["round", "arm"]].merge(causal)["gap"]
+    )
     assert result.real_time["reference"].nunique() == 1
 
 
 def test_the_real_time_view_cannot_see_the_future(run):
     def view(actions):
-        return bi.compare(bi.ActionLog.from_actions(actions, range(4)), PHI, checkpoints=3, reference=3, **QUICK).real_time
+        return bi.compare(
+            bi.ActionLog.from_actions(actions, range(4)), PHI, checkpoints=3, reference=3, **QUICK
+        ).real_time
 
     first = view(run.log.actions)
     checkpoint = first["round"].unique()[1]
@@ -91,7 +95,9 @@ def test_one_failed_fit_does_not_lose_the_others(run, tmp_path):
     assert [type(result) for result in results.values()] == [bi.InputError, bi.Fit, bi.Fit]
     assert results["good.csv"].gaps().shape == (2000, 7)
     two_arms = bi.simulate(PHI, [0, 1], 50, seed=0).log
-    assert list(bi.sensitivity(two_arms, PHI, factors=[2], policies=["exploration"], **QUICK).failures) == ["policy exploration"]
+    assert list(bi.sensitivity(two_arms, PHI, factors=[2], policies=["exploration"], **QUICK).failures) == [
+        "policy exploration"
+    ]
 
 
 def test_results_do_not_depend_on_the_executor():

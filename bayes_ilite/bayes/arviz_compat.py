@@ -19,8 +19,4 @@ def arviz() -> Any:
 
 def inference_data(groups: dict[str, xr.Dataset]) -> Any:
     """An InferenceData or a DataTree, whichever this ArviZ works with."""
-    return (
-        arviz().InferenceData(**groups)
-        if arviz().__version__.startswith("0.")
-        else xr.DataTree.from_dict(groups)
-    )
+    return arviz().InferenceData(**groups) if arviz().__version__.startswith("0.") else xr.DataTree.from_dict(groups)

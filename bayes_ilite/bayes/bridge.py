@@ -23,7 +23,7 @@ class _Span(NamedTuple):
 
 
 class Bridge:
-    """One arm in one episode. `low`, `high` and the (cell, draw) `averages` are in order of count; `total` is the last count."""
+    """One arm in one episode, pulled `total` times. The cells, and their (cell, draw) `averages`, are in order."""
 
     def __init__(
         self,
@@ -118,9 +118,7 @@ class Bridge:
             left_chord, cubes = (at_low + value) / 2, left**3 + right**3
             spare = average - left * left_chord - right * (value + at_high) / 2
             left_average = (
-                left_chord
-                + left**2 / cubes * spare
-                + np.sqrt(width * left * right**3 / (12 * cubes)) * noise[1]
+                left_chord + left**2 / cubes * spare + np.sqrt(width * left * right**3 / (12 * cubes)) * noise[1]
             )
             right_average = (average - left * left_average) / right
         below, above = np.searchsorted(wanted, [middle, middle + 1])
@@ -130,9 +128,7 @@ class Bridge:
         self._bisect(_Span(middle, high, value, at_high, right_average), wanted[above:], known)
 
 
-def _combine(
-    mean: np.ndarray, variance: float, seen: np.ndarray, error: float, noise: np.ndarray
-) -> np.ndarray:
+def _combine(mean: np.ndarray, variance: float, seen: np.ndarray, error: float, noise: np.ndarray) -> np.ndarray:
     """A draw from N(mean, variance), given that it was `seen` with this error variance."""
     weight = variance / (variance + error) if error > 0 else 1.0
     return mean + weight * (seen - mean) + np.sqrt(weight * error) * noise

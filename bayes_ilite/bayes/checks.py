@@ -52,7 +52,7 @@ Ratio = tuple[np.ndarray, np.ndarray]
 
 
 def _sequence_statistics(choices: np.ndarray, arms: int) -> dict[str, Ratio]:
-    """For (run, round) free choices. Switches are counted against shuffling within windows, which allows for the shares."""
+    """For (run, round) free choices. Switches count against local shuffling, which allows for the shares."""
     rounds = choices.shape[1]
     windows = _tally(choices, np.arange(rounds) // _WINDOW, arms)
     sizes = windows.sum(axis=2)
@@ -75,9 +75,7 @@ def _count_statistics(counts: np.ndarray) -> dict[str, Ratio]:
     fall = (quarters[:, 1] / sizes[:, 1, None] - quarters[:, 3] / sizes[:, 3, None]).max(axis=1)
     late = counts[:, stretches // 2 :]
     totals = late.sum(axis=2, keepdims=True)
-    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (
-        1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0]
-    )
+    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0])
     return {
         "late exploration": (sizes[:, 3] - quarters[np.arange(runs), 3, favourite], sizes[:, 3]),
         "reversal": (fall, np.ones(runs)),
@@ -118,7 +116,7 @@ def _sample_of_log(log: ActionLog) -> dict[int, np.ndarray]:
     lengths, room = np.diff(log.episode_starts), max(100, _BUDGET // log.n_arms)
     wanted = int(np.clip(room // lengths.mean(), 1, min(_MOST_EPISODES, log.n_episodes)))
     episodes = np.unique(np.linspace(0, log.n_episodes - 1, wanted).round().astype(int))
-    return {int(e): log.episode_starts[e] + np.arange(min(lengths[e], room)) for e in episodes}
+    return {int(e): log.episode_starts[e] + np.arange(min(int(lengths[e]), room)) for e in episodes}
 
 
 def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> Check:
@@ -145,9 +143,7 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
     replayed = sum(map(len, sample.values()))
     unit = "rounds" if log.batch_labels is None else "batches"
     scope = (
-        []
-        if replayed == log.n_batches
-        else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
+        [] if replayed == log.n_batches else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
     )
     verdict = _verdict(totals, scope)
     return replace(verdict, text=f"{diagnosis.text}\n{verdict.text}", ok=diagnosis.ok and verdict.ok)
@@ -156,28 +152,21 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
 def _verdict(totals: dict[str, np.ndarray], scope: list[str]) -> Check:
     rows, doubts = [], []
     for name, (numerator, denominator) in totals.items():
-        values = numerator / (
-            np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1)
-        )
+        values = numerator / (np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1))
         observed, replicated = values[0], values[1:]
         tails = [
-            (1 + np.sum(side)) / len(values)
-            for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)
+            (1 + np.sum(side)) / len(values) for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)
         ]
         flagged = min(tails) < _FLAG_BELOW
         rows.append((name, observed, *np.quantile(replicated, [0.05, 0.95]), min(tails), flagged))
         if flagged:
             side = int(tails[1] < tails[0])
             doubts.append(f"The {name} is too {('low', 'high')[side]}: {_MEANINGS[name][side]}.")
-    table = pd.DataFrame(
-        rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"]
-    )
+    table = pd.DataFrame(rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"])
     if doubts:
         lines = ["This learner does not fit the log, so the gaps and their intervals may be wrong.", *doubts]
     elif rows:
-        lines = [
-            "Logs replayed from the posterior look like this one. That does not prove the policy is right."
-        ]
+        lines = ["Logs replayed from the posterior look like this one. That does not prove the policy is right."]
     else:
         lines = ["The log has too few free choices or batches for a predictive check."]
     return Check(table, "\n".join(lines + scope), ok=not doubts)

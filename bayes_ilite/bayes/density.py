@@ -165,9 +165,7 @@ def _gather(model: Model, block: int, slots: Matrix, temperature: Vector, mean: 
 
 
 @inner_kernel
-def _scatter(
-    model: Model, block: int, slots: Matrix, temperature: Vector, d_mean: Matrix, d_sd: Matrix
-) -> None:
+def _scatter(model: Model, block: int, slots: Matrix, temperature: Vector, d_mean: Matrix, d_sd: Matrix) -> None:
     slot_of = model.slot_of[block]
     arms, lanes = slot_of.shape
     if len(model.mixing):

@@ -16,9 +16,7 @@ class ConvergenceWarning(UserWarning):
     """`fit` finished, but its result should not be trusted as it stands."""
 
 
-def diagnose(
-    posterior: xr.Dataset, diverging: np.ndarray, target_accept: float, cautions: tuple[str, ...]
-) -> Check:
+def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float, cautions: tuple[str, ...]) -> Check:
     """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds."""
     rows, chains, draws = [], posterior.sizes["chain"], posterior.sizes["draw"]
     for name, variable in posterior.data_vars.items():
@@ -39,11 +37,10 @@ def diagnose(
     problems = []
     longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
     if not r_hat <= MOST_R_HAT:
-        problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}. {longer}")
+        problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
     if not ess >= LEAST_ESS:
-        problems.append(
-            f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends. {longer}"
-        )
+        problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
+    problems += [longer] * bool(problems)
     if divergences:
         remedy = "Refit with target_accept=0.99 (--target-accept)."
         remedy = (
@@ -51,12 +48,8 @@ def diagnose(
             if target_accept < 0.99
             else "Narrow or fix the Unknowns, and see whether check() doubts the learner."
         )
-        problems.append(
-            f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}"
-        )
+        problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
     if problems:
         return Check(table, "\n".join(["Do not rely on this fit yet.", *problems, *cautions]), ok=False)
-    healthy = (
-        f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and no draw diverged."
-    )
+    healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and no draw diverged."
     return Check(table, "\n".join([healthy, *cautions]), ok=not cautions)

@@ -113,17 +113,10 @@ def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution:
     room = min(int(np.count_nonzero(informative)), limits.CURVATURE_CELLS // arms**2)
     spans, opens = np.zeros((room, 2), dtype=np.int64), np.zeros((room, arms), dtype=bool)
     counts = np.empty(0, dtype=np.int64) if log.counts is None else log.counts
-    arrays = (
-        log.actions.astype(np.int32, copy=False),
-        counts,
-        informative,
-        log.batch_starts,
-        log.episode_starts,
-    )
+    given = (log.actions.astype(np.int32, copy=False), counts, informative, log.batch_starts, log.episode_starts)
     # Numba compiles afresh for read-only arrays, which pandas hands out.
-    found = _find_breaks(
-        *(np.require(array, requirements="CW") for array in arrays), delay, resolution, spans, opens
-    )
+    actions, counts, informative, batches, episodes = (np.require(array, requirements=["C", "W"]) for array in given)
+    found = _find_breaks(actions, counts, informative, batches, episodes, delay, resolution, spans, opens)
     if found < 0:
         raise InputError(
             f"the model would need more than {room:,} epochs for {arms} arms, which is past its size limit; "

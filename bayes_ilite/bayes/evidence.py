@@ -59,11 +59,7 @@ class Evidence:
 def held_at_floor(floor: float, counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     """Where a share cannot be told from the floor, in a sample large enough that a higher one could be."""
     expected, shares = floor * exposure, counts / exposure
-    return (
-        (expected >= 5)
-        & (counts <= expected + 3 * np.sqrt(expected))
-        & (shares < shares.max(axis=1, keepdims=True))
-    )
+    return (expected >= 5) & (counts <= expected + 3 * np.sqrt(expected)) & (shares < shares.max(axis=1, keepdims=True))
 
 
 def soften_floor(evidence: Evidence, floor: float) -> Evidence:
@@ -158,9 +154,7 @@ def _rounding_weights(
     """
     variance = unit**2 / 6 + (_LEAST_RELATIVE_ERROR[learner.rewards] * shares) ** 2
     exposure = np.maximum(shares, unit / 2) / variance
-    changed = (np.diff(shares, axis=0, prepend=-1) != 0) | (np.diff(epochs.epoch_episode, prepend=-1) != 0)[
-        :, None
-    ]
+    changed = (np.diff(shares, axis=0, prepend=-1) != 0) | (np.diff(epochs.epoch_episode, prepend=-1) != 0)[:, None]
     run = np.cumsum(changed.T).reshape(changed.T.shape).T
     exposure = exposure / np.bincount(run.ravel())[run]
     return exposure * shares, exposure

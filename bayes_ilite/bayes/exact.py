@@ -1,4 +1,4 @@
-"""Exact probabilities: the gaps follow by inversion and the rest of the posterior is Gaussian, so nothing is sampled by NUTS."""
+"""Exact probabilities: the gaps follow by inversion and the rest is Gaussian, so NUTS is not needed."""
 
 from typing import NamedTuple
 
@@ -27,11 +27,7 @@ def invert(problem: Problem) -> Solution | None:
     """None where some gap or parameter is still in doubt, which is then the sampler's job."""
     learner, hierarchy, epochs, v = problem.learner, problem.hierarchy, problem.epochs, problem.learner._link
     recoverable = learner._unknowns() == ["prior_variance"] and v is not None and hierarchy.subjects == 1
-    if (
-        problem.evidence.kind != "exact"
-        or learner.policy == "exploration"
-        or (size_of(hierarchy) and not recoverable)
-    ):
+    if problem.evidence.kind != "exact" or learner.policy == "exploration" or (size_of(hierarchy) and not recoverable):
         return None
     if learner.rewards != "gaussian":
         return None
@@ -40,9 +36,7 @@ def invert(problem: Problem) -> Solution | None:
     shares = unadjusted(learner, problem.evidence.shares, float(numbers.lapse[0]))
     if not (shares > 1e-300).all():
         return None
-    starts = np.searchsorted(
-        epochs.epoch_episode, np.unique(np.append(epochs.epoch_episode, problem.log.n_episodes))
-    )
+    starts = np.searchsorted(epochs.epoch_episode, np.unique(np.append(epochs.epoch_episode, problem.log.n_episodes)))
     if recoverable and v is not None:
         try:
             found = recover_prior_variances(
@@ -66,17 +60,13 @@ def _drift(means: np.ndarray, sd: np.ndarray, pulls: np.ndarray, starts: np.ndar
     if not steps.any():
         return 0.0
     moves = np.where(resting, np.diff(means, axis=0), np.nan)[steps]
-    return float(
-        np.quantile((np.nanmax(moves, axis=1) - np.nanmin(moves, axis=1)) / sd[1:][steps].max(axis=1), 0.998)
-    )
+    return float(np.quantile((np.nanmax(moves, axis=1) - np.nanmin(moves, axis=1)) / sd[1:][steps].max(axis=1), 0.998))
 
 
 def draw(problem: Problem, solution: Solution, chains: int, draws: int, rng: np.random.Generator) -> Draws:
     """Independent draws of what the gaps leave open: the true means, and the beliefs in forced rounds."""
     relative = solution.sd / solution.sd.min(axis=1, keepdims=True)
-    mode, root = laplace.least_squares(
-        problem, solution.values, solution.means / solution.sd, 1e4 * relative**2
-    )
+    mode, root = laplace.least_squares(problem, solution.values, solution.means / solution.sd, 1e4 * relative**2)
     latent = np.empty((chains * draws, problem.n_slots), dtype=np.float32)
     for row in latent:
         row[:] = problem.latent(mode + laplace.unwhiten(problem, root, rng.standard_normal(problem.n_slots)))

@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from bayes_ilite import limits
 from bayes_ilite.bayes import exact, nuts
 from bayes_ilite.bayes.diagnostics import ConvergenceWarning
+from bayes_ilite.bayes.hierarchy import size_of
 from bayes_ilite.bayes.posterior import Posterior
 from bayes_ilite.bayes.precondition import precondition
 from bayes_ilite.bayes.problem import Problem, pose
@@ -85,14 +86,13 @@ def fit_problem(
         require_whole("chains", chains, 1),
     )
     cores = available_cores() if cores is None else require_whole("cores", cores, 1)
-    accept = (
-        _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
-    )
+    accept = _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
     references = problem.log._references(reference)
     if problem.n_slots * chains * draws > limits.STORED_VALUES:
         raise InputError(
             f"{problem.n_slots:,} latent values times {chains * draws:,} draws is past the limit of "
-            f"{limits.STORED_VALUES:,}; keep fewer draws, fit fewer episodes at a time, or use ilite on exact probabilities"
+            f"{limits.STORED_VALUES:,}; keep fewer draws, fit fewer episodes at a time, "
+            "or use ilite on exact probabilities"
         )
     seeds = np.random.SeedSequence(require_seed(seed)).generate_state(chains + 1)
     record = Record(problem.evidence.kind, problem.evidence.description, accept)
@@ -125,16 +125,18 @@ def _usual_accept(problem: Problem) -> float:
     learner = problem.learner
     if learner.floor or {"prior_variance", "noise_variance"} & set(learner._unknowns()):
         return 0.96
-    return 0.9 if learner._unknowns() or learner.policy == "exploration" else 0.8
+    # An arm left out of a large batch is behind a steep wall.
+    walled = problem.log.batch_labels is not None and (problem.evidence.counts == 0).any()
+    return 0.92 if walled or size_of(problem.hierarchy) or learner.policy == "exploration" else 0.8
 
 
 def _drift_cautions(drift: float) -> tuple[str, ...]:
     if drift <= _MOST_DRIFT:
         return ()
     return (
-        f"The logged probabilities contradict this learner: gaps between arms that were not pulled move by {drift:.2g} σ. "
-        "The policy or prior variance is wrong, or the probabilities are not exact, so the zero-width intervals are false. "
-        "Try an Unknown prior variance, probability_draws=, or the actions alone.",
+        "The logged probabilities contradict this learner: gaps between arms that were not pulled move by "
+        f"{drift:.2g} σ. The policy or prior variance is wrong, or the probabilities are not exact, so the zero-width "
+        "intervals are false. Try an Unknown prior variance, probability_draws=, or the actions alone.",
     )
 
 

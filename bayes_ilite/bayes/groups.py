@@ -51,9 +51,7 @@ def parameter_variables(posterior: Posterior) -> dict[str, tuple[tuple[str, ...]
             scale = np.log(prior.factor)
             centre = parameters.unconstrained(name, prior.median) + scale * posterior.shared[..., column]
             spread = (
-                parameters.RELATIVE_SPREAD
-                * scale
-                * np.exp(LOG_SPREAD_SD * posterior.shared[..., columns + column])
+                parameters.RELATIVE_SPREAD * scale * np.exp(LOG_SPREAD_SD * posterior.shared[..., columns + column])
             )
             found[f"{name}_population"] = (), parameters.constrained(name, centre)
             found[f"{name}_spread"] = (), spread
@@ -69,9 +67,7 @@ def posterior_group(posterior: Posterior, references: np.ndarray) -> xr.Dataset:
             gaps[:, episode] = np.delete(values[:, [reference]] - values, reference, axis=1)
     dim, labels = _rivals(log, references)
     gaps_by_name = {"final_gap": final, "true_gap": true}
-    variables = {
-        name: ((dim,), values.reshape(*posterior.shape, -1)) for name, values in gaps_by_name.items()
-    }
+    variables = {name: ((dim,), values.reshape(*posterior.shape, -1)) for name, values in gaps_by_name.items()}
     coords = {dim: labels, "subject": log._subjects[1], "each_arm": log._arm_index}
     return dataset(variables | parameter_variables(posterior), posterior.shape, **coords)
 

@@ -104,7 +104,5 @@ def log_prior(hierarchy: Hierarchy, coordinates: Vector, d_values: Matrix, gradi
                 pull += hierarchy.loadings[p, u] * spread * d_values[s, p]
             density -= 0.5 * precision * own * own + (1 - share) * log_ratio
             gradient[place] = pull - precision * own
-            gradient[shared + u] += LOG_SPREAD_SD * (
-                share * pull * own + (1 - share) * (precision * own * own - 1)
-            )
+            gradient[shared + u] += LOG_SPREAD_SD * (share * pull * own + (1 - share) * (precision * own * own - 1))
     return density

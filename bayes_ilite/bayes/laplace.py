@@ -19,13 +19,11 @@ _CELLS_AT_ONCE = 2_000_000
 def _nudged_beliefs(
     problem: Problem, values: np.ndarray, latent: np.ndarray, part: slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What the policy is given in some epochs, as it is and then with each arm's latent value nudged; and the nudges."""
+    """What the policy is given, as it is and then with each arm's latent value nudged; and the nudges."""
     pulls, arms = problem.epoch_pulls[part], problem.log.n_arms
     nudge = _NUDGE / np.sqrt(pulls + 1)
     nudged = latent[problem.epochs.slot_of[part]] + np.eye(arms + 1, arms, -1)[:, None] * nudge
-    mean, sd = believed(
-        problem.beliefs, natural(values[problem.epoch_subject[part]]), pulls, nudged, for_policy=True
-    )
+    mean, sd = believed(problem.beliefs, natural(values[problem.epoch_subject[part]]), pulls, nudged, for_policy=True)
     return mean, sd, nudge
 
 
@@ -35,7 +33,7 @@ def _parts(problem: Problem) -> list[slice]:
 
 
 def _centred_gram(slopes: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (epoch, latent, arm) slopes less their weighted mean over arms: those times the weights, and their Gram matrix."""
+    """Centre (epoch, latent, arm) slopes over the arms; return them weighted, and their Gram matrix."""
     centred = slopes - slopes @ (weight / weight.sum(axis=1, keepdims=True))[..., None]
     weighted = centred * weight[:, None]
     return weighted, weighted @ centred.transpose(0, 2, 1)
@@ -55,9 +53,7 @@ def information(problem: Problem, values: np.ndarray, x: np.ndarray) -> np.ndarr
         # Far from the mode q is tiny where the counts are not; weighing by them keeps the steps sane.
         blocks.append(_centred_gram(slopes, np.maximum(expected, counts - 1) + 1e-300)[1])
         if problem.evidence.apart is not None:
-            blocks[-1] += (slopes * (weights[part, 2] * np.exp(log_q[0]))[:, None]) @ slopes.transpose(
-                0, 2, 1
-            )
+            blocks[-1] += (slopes * (weights[part, 2] * np.exp(log_q[0]))[:, None]) @ slopes.transpose(0, 2, 1)
     return np.concatenate(blocks)
 
 
@@ -72,9 +68,7 @@ def least_squares(
         weighted, gram = _centred_gram(
             (mean[1:] - mean[0]).transpose(1, 0, 2) / nudge[..., None], precision[part] / sd**2
         )
-        np.add.at(
-            d_latent, problem.epochs.slot_of[part], (weighted @ (z[part] * sd - mean[0])[..., None])[..., 0]
-        )
+        np.add.at(d_latent, problem.epochs.slot_of[part], (weighted @ (z[part] * sd - mean[0])[..., None])[..., 0])
         blocks.append(gram)
     root, gradient = factorise(problem, values, np.concatenate(blocks)), np.empty(problem.n_slots)
     add_up_backward(problem.model.paths, d_latent, np.empty(problem.log.n_arms), gradient)
@@ -115,9 +109,7 @@ def whiten_gradient(problem: Problem, root: Root, gradient: np.ndarray) -> np.nd
     return out
 
 
-def density_and_gradient(
-    model: Model, values: np.ndarray, x: np.ndarray, work: Work
-) -> tuple[float, np.ndarray]:
+def density_and_gradient(model: Model, values: np.ndarray, x: np.ndarray, work: Work) -> tuple[float, np.ndarray]:
     gradient = np.empty_like(x)
     density = log_density(model, values, x, work, np.empty_like(values), gradient)
     return density if np.isfinite(density) and np.isfinite(gradient).all() else -np.inf, gradient

@@ -50,9 +50,7 @@ def world_root(learner: Learner, numbers: Parameters, arms: int) -> Any:
 
 
 @shared
-def bernoulli_belief(
-    sample_angle: Any, pulls: Any, prior_successes: Any, prior_failures: Any, as_angle: bool
-) -> Any:
+def bernoulli_belief(sample_angle: Any, pulls: Any, prior_successes: Any, prior_failures: Any, as_angle: bool) -> Any:
     """A Beta belief's mean and σ: of the rate or, for a policy that only compares draws, of its angle."""
     successes = successes_at(sample_angle, pulls)
     if as_angle:

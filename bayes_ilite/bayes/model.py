@@ -40,9 +40,7 @@ class LatentBeliefs:
     first_rows: np.ndarray
 
 
-def build_model(
-    log: ActionLog, learner: Learner, *, evidence: str = "actions", resolution: float | None = None
-) -> Any:
+def build_model(log: ActionLog, learner: Learner, *, evidence: str = "actions", resolution: float | None = None) -> Any:
     """The `pm.Model` behind `fit`, to inspect, extend or `pm.sample`; `fit_from_idata` turns its draws into a Fit.
 
     Its predictive `actions` keep the observed pull counts in σ. Whole new logs come from `simulate`.
@@ -58,9 +56,7 @@ def build_model(
                 "signature": "(),(k)->(k)",
                 "dtype": "int64",
             }
-            pm.CustomDist(
-                "actions", counts.sum(axis=1), log_q, **kinds, observed=counts, dims=("epoch", "arm")
-            )
+            pm.CustomDist("actions", counts.sum(axis=1), log_q, **kinds, observed=counts, dims=("epoch", "arm"))
         else:
             counted, exposure, apart = gathered.weights.transpose(1, 0, 2)
             q = pt.exp(log_q)
@@ -102,9 +98,7 @@ def fit_from_idata(
         log.n_episodes,
         log.n_arms,
     ):
-        raise InputError(
-            "the draws do not match this log, learner and resolution; pass those that built the model"
-        )
+        raise InputError("the draws do not match this log, learner and resolution; pass those that built the model")
 
     def stacked(names: Any) -> np.ndarray:
         parts = [drawn[name].to_numpy().reshape(shape[0] * shape[1], -1) for name in names if name in drawn]
@@ -123,12 +117,11 @@ def fit_from_idata(
         means = root @ world[draw].reshape(log.n_episodes, log.n_arms, 1)
         latent.append(problem.latent(np.append(means, innovations[draw])).astype(np.float32))
     shared = stacked(_HIERARCHY_VARIABLES[:2])
-    arrays = (np.reshape(array, (*shape, *np.shape(array)[1:])) for array in (latent, values, shared))
+    by_chain = [np.reshape(array, (*shape, *np.shape(array)[1:])) for array in (latent, values, shared)]
+    posterior = Posterior(log, learner, problem.epochs, by_chain[0], by_chain[1], by_chain[2], None, 0)
     statistics = {"diverging": idata["sample_stats"]["diverging"].to_numpy()}
     record = Record("custom", "a PyMC model's draws", 0.8)
-    return Fit(
-        Posterior(log, learner, problem.epochs, *arrays, None, 0), log._references(None), statistics, record
-    )
+    return Fit(posterior, log._references(None), statistics, record)
 
 
 _HIERARCHY_VARIABLES = ("unknown", "subject_spread", "subject_deviation")
@@ -163,9 +156,7 @@ def _add_parameters(problem: Problem) -> Parameters:
     found = {}
     for name in names:
         slot = parameters.SLOTS[name]
-        found[name] = (pt.sigmoid if name in parameters.PROBABILITIES else pt.exp)(
-            prior.median[slot] + moves[:, slot]
-        )
+        found[name] = (pt.sigmoid if name in parameters.PROBABILITIES else pt.exp)(prior.median[slot] + moves[:, slot])
         shown = found[name] if name == "prior_variance" else found[name][:, 0]
         dims = ("subject",) * (prior.subjects > 1) + ("arm",) * (name == "prior_variance")
         pm.Deterministic(name, shown if prior.subjects > 1 else shown[0], dims=dims or None)
@@ -174,9 +165,7 @@ def _add_parameters(problem: Problem) -> Parameters:
 
 def _add_latent(problem: Problem, numbers: Parameters) -> Any:
     log, epochs, paths, model = problem.log, problem.epochs, problem.model.paths, pm.modelcontext(None)
-    root = world_root(
-        problem.learner, Parameters(*(values[log._subjects[0]] for values in numbers)), log.n_arms
-    )
+    root = world_root(problem.learner, Parameters(*(values[log._subjects[0]] for values in numbers)), log.n_arms)
     truth = (pm.Normal("world", dims=("episode", "arm"))[:, None, :] * root).sum(axis=-1).ravel()
     world = epochs.n_world
     if problem.n_slots == world:
@@ -216,6 +205,6 @@ def _add_beliefs(problem: Problem) -> LatentBeliefs:
         dims=dims,
     )
     given = believed(problem.beliefs, numbers, problem.epoch_pulls, latent, for_policy=True)
-    log_q = LogProbabilities(problem.model.rule)(*given, numbers.lapse[:, 0])
+    log_q: Any = LogProbabilities(problem.model.rule)(*given, numbers.lapse[:, 0])
     counts = log._sum_rows(np.append(first_rows, len(log.actions)), log._free_weights(problem.learner.warmup))
     return LatentBeliefs(mean, sd, pt.specify_shape(log_q, counts.shape), counts, first_rows)

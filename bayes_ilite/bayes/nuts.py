@@ -55,9 +55,7 @@ _unpack = unpacker(_Chain)
 
 def _log_posterior(size: int, position: Any, gradient: Any, density: Any, address: Any) -> int:
     chain = _unpack(address)
-    density[0] = evaluate(
-        chain.target, numba.carray(position, size), chain.buffers, numba.carray(gradient, size)
-    )
+    density[0] = evaluate(chain.target, numba.carray(position, size), chain.buffers, numba.carray(gradient, size))
     return _RECOVERABLE if np.isnan(density[0]) else 0
 
 
@@ -125,13 +123,9 @@ def _finish(sampler: Any, chains: list[_Chain], tune: int, bar: Any) -> dict[str
         bar.update(sum(int(chain.next_draw[0]) + tune for chain in chains) - bar.n)
     table = trace.get_arrow_trace()[1][0]
     found = {
-        name: table.column(theirs).to_numpy()[tune:].reshape(-1, chains[0].thin)
-        for theirs, name in _STATISTICS.items()
+        name: table.column(theirs).to_numpy()[tune:].reshape(-1, chains[0].thin) for theirs, name in _STATISTICS.items()
     }
-    return {
-        name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy()
-        for name, values in found.items()
-    }
+    return {name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()}
 
 
 def sample(
@@ -174,9 +168,5 @@ def sample(
                 with suppress(Exception):
                     sampler.cancel()
     if any(chain.next_draw[0] != draws * thin for chain in chains):
-        raise RuntimeError(
-            "nutpie did not report each draw exactly once; this version of it is not supported"
-        )
-    return Draws(
-        coordinates, values, latent, {name: np.stack([s[name] for s in statistics]) for name in statistics[0]}
-    )
+        raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
+    return Draws(coordinates, values, latent, {name: np.stack([s[name] for s in statistics]) for name in statistics[0]})

@@ -29,7 +29,7 @@ class LogProbabilities(Op):
 
     # PyTensor 2's name for it.
     if not hasattr(Op, "pullback"):
-        L_op = pullback
+        L_op: Any = pullback
 
 
 class _PullBack(Op):
@@ -37,9 +37,7 @@ class _PullBack(Op):
         self.rule = rule
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(
-            self, [pt.as_tensor(value) for value in inputs], [pt.dmatrix(), pt.dmatrix(), pt.dvector()]
-        )
+        return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.dmatrix(), pt.dmatrix(), pt.dvector()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         for output, gradient in zip(outputs, pull_back(self.rule, *inputs), strict=True):

@@ -61,9 +61,7 @@ def unpacker(cls: type) -> Any:
             strides = [word(kind.dtype.bitwidth // 8)]
             for length in shape[:0:-1]:
                 strides.insert(0, builder.mul(strides[0], length))
-            context.populate_array(
-                array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
-            )
+            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
             return array._getvalue()
 
         return build(result)

@@ -60,16 +60,10 @@ class Posterior:
         for episode, first, last in zip(episodes.tolist(), firsts, [*firsts[1:], len(steps)], strict=True):
             bridges = [self._bridge(episode, arm) for arm in range(log.n_arms)]
             for part in self._parts(first, last):
-                latent = np.stack(
-                    [bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1
-                )
-                means = believed(
-                    self._beliefs, self.numbers(episode), pulls[part, None], latent, for_policy=False
-                )[0]
+                latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
+                means = believed(self._beliefs, self.numbers(episode), pulls[part, None], latent, for_policy=False)[0]
                 if self.exact_means is not None:
-                    epoch = np.maximum(
-                        np.searchsorted(self.epochs.first_batch, batches[part], side="right") - 1, 0
-                    )
+                    epoch = np.maximum(np.searchsorted(self.epochs.first_batch, batches[part], side="right") - 1, 0)
                     same = (self.epochs.low[self.epochs.slot_of[epoch]] == pulls[part]).all(axis=1)
                     same &= self.epochs.episode[self.epochs.slot_of[epoch, 0]] == episode
                     means[same] = self.exact_means[epoch[same], None]
@@ -78,16 +72,12 @@ class Posterior:
     def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
         """(epoch, draw, arm) ln q, as the likelihood has it."""
         rule, subjects, found = self.learner._rule(self.log.n_arms), self.log._subjects[0], []
-        values, latent = (
-            array.reshape(self.n_draws, *array.shape[2:])[draws] for array in (self.values, self.latent)
-        )
+        values, latent = (array.reshape(self.n_draws, *array.shape[2:])[draws] for array in (self.values, self.latent))
         for part in self._parts(0, len(epochs)):
             slots = self.epochs.slot_of[epochs[part]]
             numbers = natural(values[:, subjects[self.epochs.episode[slots[:, 0]]]])
             pulls = self.epochs.pulls[slots]
-            mean, sd = believed(
-                self._beliefs, numbers, pulls, latent[:, slots].astype(float), for_policy=True
-            )
+            mean, sd = believed(self._beliefs, numbers, pulls, latent[:, slots].astype(float), for_policy=True)
             found.append(log_probabilities(rule, mean, sd, numbers.lapse[..., 0]).transpose(1, 0, 2))
         return np.concatenate(found)
 

@@ -25,17 +25,13 @@ def precondition(problem: Problem) -> Target:
     medians, centre = np.tile(hierarchy.median, (hierarchy.subjects, 1)), np.zeros(size)
     x = laplace.first_guess(problem, medians)
     if not size:
-        return Target(
-            model, _frame(problem, medians, x, features, directions, buffers), hierarchy, centre, np.eye(0)
-        )
+        return Target(model, _frame(problem, medians, x, features, directions, buffers), hierarchy, centre, np.eye(0))
     slopes = linear_map(hierarchy)
     flat, last_step, reach = slopes[:, active].reshape(-1, size), np.zeros(size), 1.0
     for attempt in range(25, -1, -1):
         frame = _frame(problem, medians + slopes @ centre, x, features, directions, buffers)
         gradient, curvature = _marginal_slopes(problem, frame, active, buffers)
-        covariance = np.linalg.inv(
-            np.eye(size) + flat.T @ (curvature @ slopes[:, active]).reshape(flat.shape)
-        )
+        covariance = np.linalg.inv(np.eye(size) + flat.T @ (curvature @ slopes[:, active]).reshape(flat.shape))
         pull = flat.T @ gradient.ravel() - centre
         step = covariance @ pull
         reach *= 0.5 if step @ last_step < 0 else 1
@@ -75,9 +71,7 @@ def _features(active: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     if not len(by_arm):
         return single, single
     departures = by_arm - by_arm.mean(axis=0)
-    return np.vstack([single, by_arm.mean(axis=0), departures]), np.vstack(
-        [single, by_arm.sum(axis=0), departures]
-    )
+    return np.vstack([single, by_arm.mean(axis=0), departures]), np.vstack([single, by_arm.sum(axis=0), departures])
 
 
 def _frame(
@@ -95,22 +89,16 @@ def _frame(
         root = laplace.factorise(problem, values, laplace.information(problem, values, mode))
     # Subjects are independent given their values, so one nudge serves them all.
     for k, nudge in enumerate(_NUDGE * directions):
-        above, below = (
-            laplace.density_and_gradient(model, values + sign * nudge, mode, work)[1] for sign in (1, -1)
-        )
+        above, below = (laplace.density_and_gradient(model, values + sign * nudge, mode, work)[1] for sign in (1, -1))
         shift[:, k] = laplace.whiten_gradient(problem, root, above - below) / (2 * _NUDGE)
         if k < _MOST_BENT:
             moved = mode + laplace.unwhiten(problem, root, _NUDGE * shift[:, k])
-            nudged = laplace.factorise(
-                problem, values + nudge, laplace.information(problem, values + nudge, moved)
-            )
+            nudged = laplace.factorise(problem, values + nudge, laplace.information(problem, values + nudge, moved))
             stretch[:, k] = np.clip(np.log(nudged.scale / root.scale) / _NUDGE, -1, 1)
     return Frame(values, mode, root, features, shift, bend, stretch)
 
 
-def _bent(
-    problem: Problem, frame: Frame, directions: np.ndarray, spread: np.ndarray, buffers: Buffers
-) -> Frame:
+def _bent(problem: Problem, frame: Frame, directions: np.ndarray, spread: np.ndarray, buffers: Buffers) -> Frame:
     """Refit the slopes through the modes on both sides of each feature's posterior, of (subject, feature) `spread`."""
     shift, bend, stretch = frame.shift.copy(), frame.bend.copy(), frame.stretch.copy()
     for k, direction in enumerate(directions[:_MOST_BENT]):

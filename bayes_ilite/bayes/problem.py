@@ -59,9 +59,7 @@ class Problem:
             paths=Paths(arms, epochs.cell_starts, epochs.arm, *innovation_weights(epochs)),
             world=world_kind(learner),
             world_precision=precision,
-            prior=np.array(
-                [self.beliefs.prior_mean, self.beliefs.prior_successes, self.beliefs.prior_failures]
-            ),
+            prior=np.array([self.beliefs.prior_mean, self.beliefs.prior_successes, self.beliefs.prior_failures]),
             subject=self.log._subjects[0][epochs.episode],
             pulls=epochs.pulls,
             has_unknowns=int(size_of(self.hierarchy) > 0),

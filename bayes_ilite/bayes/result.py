@@ -67,7 +67,7 @@ class Fit:
 
     @cached_property
     def idata(self) -> Any:
-        """For ArviZ: `final_gap`, `true_gap` and the Unknowns. The pointwise log-likelihood is computed when first read."""
+        """For ArviZ: `final_gap`, `true_gap` and the Unknowns. The log-likelihood is computed when first read."""
         statistics = {name: ((), values) for name, values in self._statistics.items()}
         found = {
             "posterior": self._variables,
@@ -89,9 +89,7 @@ class Fit:
         number = log._episode_number(episode, subject)
         steps = self._grid(number) if rounds is None else find_steps(log, rounds, number)
         if len(steps) * log.n_arms * posterior.n_draws > limits.STORED_VALUES:
-            raise InputError(
-                f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds="
-            )
+            raise InputError(f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds=")
         distinct, order = np.unique(steps, return_inverse=True)
         arm = self._resolve(reference)[number]
         gaps = np.concatenate([means[..., [arm]] - means for _, means in posterior.means(distinct)])[order]
@@ -109,12 +107,8 @@ class Fit:
         """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm."""
         references, log = self._resolve(reference), self.log
         means = (self._posterior.true_means(episode) for episode in range(log.n_episodes))
-        parts = [
-            describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)
-        ]
-        return step_table(log, log._step_starts[:-1], references, **_joined(parts)).drop(
-            columns=log.step_name
-        )
+        parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
+        return step_table(log, log._step_starts[:-1], references, **_joined(parts)).drop(columns=log.step_name)
 
     def shares(self, prob: float = 0.9, *, episode: Any = None, subject: Any = None) -> pd.DataFrame:
         """Each arm's observed share of the free choices in stretches of one episode, beside the fitted share."""
@@ -125,9 +119,7 @@ class Fit:
     def summary(self, prob: float = 0.9) -> Summary:
         """The learner's last beliefs, as a table and in words."""
         steps = self.log._step_starts[1:] - 1
-        table = self._gaps_at(steps, self._references, prob).assign(
-            believed_best=self._believed_best_at(steps).ravel()
-        )
+        table = self._gaps_at(steps, self._references, prob).assign(believed_best=self._believed_best_at(steps).ravel())
         return summaries.final_beliefs(self._posterior, table, self._references, prob)
 
     def parameters(self, prob: float = 0.9) -> Summary:
@@ -159,11 +151,14 @@ class Fit:
 
     def _repr_html_(self) -> str:
         verdict = Summary(pd.DataFrame(), self._diagnosis.text)._repr_html_()
-        return f"<pre style='white-space: pre-wrap'>{escape(self._heading())}</pre>{self.summary()._repr_html_()}{verdict}"
+        return (
+            f"<pre style='white-space: pre-wrap'>{escape(self._heading())}</pre>{self.summary()._repr_html_()}{verdict}"
+        )
 
     def _heading(self) -> str:
         chains, draws = self._posterior.shape
-        return f"Fit of {self.learner!r}\n  to {self.log.n_rounds:,} rounds, from {self._record.evidence}; {chains} × {draws:,} draws"
+        source = f"{self.log.n_rounds:,} rounds, from {self._record.evidence}"
+        return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws"
 
     @cached_property
     def _variables(self) -> xr.Dataset:
@@ -185,9 +180,7 @@ class Fit:
 
     def _grid(self, episode: int) -> np.ndarray:
         first, last = self.log._step_starts[episode : episode + 2]
-        return first + spread_out(
-            last - first, last - first if last - first <= EVERY_STEP_UP_TO else GRID_STEPS
-        )
+        return first + spread_out(last - first, last - first if last - first <= EVERY_STEP_UP_TO else GRID_STEPS)
 
     def _steps(self, rounds: Any) -> np.ndarray:
         if rounds is not None:
@@ -206,9 +199,7 @@ class Fit:
     def _believed_best_at(self, steps: np.ndarray) -> np.ndarray:
         return self._reduce(steps, lambda _, means: {"best": share_best(means)})["best"]
 
-    def _reduce(
-        self, steps: np.ndarray, statistic: Callable[[int, np.ndarray], dict]
-    ) -> dict[str, np.ndarray]:
+    def _reduce(self, steps: np.ndarray, statistic: Callable[[int, np.ndarray], dict]) -> dict[str, np.ndarray]:
         parts = []
         with progress_bar(len(steps), "Summarising", len(steps) > EVERY_STEP_UP_TO) as bar:
             for episode, means in self._posterior.means(steps):

@@ -74,9 +74,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "notes": log.notes,
     }
     description = json.dumps(described, default=_encode_label)
-    state = xr.Dataset(
-        {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
-    )
+    state = xr.Dataset({name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()})
     state["description"] = ("description_0", np.frombuffer(description.encode(), dtype=np.uint8))
     for name, variable in state.variables.items():
         variable.encoding = {"_FillValue": None} | (
@@ -98,9 +96,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         with replacing(path) as draft:
             xr.DataTree.from_dict(groups).to_netcdf(draft, engine="h5netcdf")
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be written ({error.strerror or error}); any earlier file is intact"
-        ) from None
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}); any earlier file is intact") from None
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -128,20 +124,20 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise
     except (OSError, ValueError, KeyError, RuntimeError, TypeError, AttributeError) as error:
         cause = " ".join(str(error).split())[:100]
-        raise InputError(
-            f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again"
-        ) from None
+        raise InputError(f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again") from None
     return _rebuild(json.loads(description, object_hook=_decode_label), arrays)
 
 
 def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Fit:
     names = described["batch_names"]
+    # An array that is None or empty is not stored.
+    arrays = dict.fromkeys([*(f"log_{name}" for name in _LOG_ARRAYS), "exact_means"]) | arrays
     log = ActionLog(
         arms=tuple(described["arms"]),
         batch_labels=None if names is None else pd.Index(names)[arrays["log_batch_codes"]],
         episodes=pd.DataFrame(described["episodes"], pd.RangeIndex(len(arrays["log_episode_starts"]) - 1)),
         notes=tuple(described["notes"]),
-        **{name: arrays.get(f"log_{name}") for name in _LOG_ARRAYS},
+        **{name: arrays[f"log_{name}"] for name in _LOG_ARRAYS},
     )
     arrays.setdefault("shared", np.empty((*arrays["latent"].shape[:2], 0)))
     posterior = Posterior(
@@ -149,10 +145,8 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Fit:
         learner=learner_from_fields(described["learner"]),
         epochs=Epochs(**{field.name: arrays[f"epochs_{field.name}"] for field in fields(Epochs)}),
         bridge_seed=described["bridge_seed"],
-        **{name: arrays.get(name) for name in _DRAW_ARRAYS},
+        **{name: arrays[name] for name in _DRAW_ARRAYS},
     )
-    statistics = {
-        name.removeprefix("statistic_"): a for name, a in arrays.items() if name.startswith("statistic_")
-    }
+    statistics = {name.removeprefix("statistic_"): a for name, a in arrays.items() if name.startswith("statistic_")}
     record = Record(**described["record"] | {"cautions": tuple(described["record"]["cautions"])})
     return Fit(posterior, arrays["references"], statistics, record)

@@ -42,9 +42,7 @@ def one_sided(posterior: Posterior) -> np.ndarray:
     """(episode, arm) reasons, or "", why the last quarter of an episode bounds an arm's mean only from above."""
     log, learner = posterior.log, posterior.learner
     starts, ends = log.episode_starts[:-1], log.episode_starts[1:]
-    late = np.where(
-        log.counts is None and log.batch_labels is None, ends - (ends - starts + 3) // 4, ends - 1
-    )
+    late = np.where(log.counts is None and log.batch_labels is None, ends - (ends - starts + 3) // 4, ends - 1)
     marks = log.batch_starts[np.column_stack([late, ends]).ravel()]
     counts = log._sum_rows(marks, log._free_weights(learner.warmup))[::2]
     sizes = np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -66,23 +64,21 @@ def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndar
         ]
         if (reasons != "").any():
             kinds = " or ".join(np.unique(reasons[reasons != ""]))
-            lines.append(
-                f"{np.sum(reasons != ''):,} answers are one-sided, for arms {kinds}: the prior sets how far behind."
-            )
+            lines.append(f"{np.sum(reasons != ''):,} answers are one-sided, for arms {kinds}.")
         return Summary(table, "\n".join(lines))
     favourite, reference = int(table["believed_best"].to_numpy().argmax()), int(references[0])
     chance = table["believed_best"].iloc[favourite]
     when = f"At {log.step_name} {step_label(log._step_labels[-1])}"
     sure = "above 99%" if chance > 0.99 else f"{chance:.0%}"
     lines = [
-        f"{when} the learner {'believed' if chance >= 0.95 else 'most likely believed'} that arm {log.arms[favourite]} "
-        f"was best (probability {sure}). A gap is how far it put an arm behind arm {log.arms[reference]}, in units of {unit}."
+        f"{when} the learner {'believed' if chance >= 0.95 else 'most likely believed'} that "
+        f"arm {log.arms[favourite]} was best (probability {sure}). "
+        f"A gap is how far it put an arm behind arm {log.arms[reference]}, "
+        f"in units of {unit}."
     ]
     rivals = table.drop(index=reference).sort_values("mean")
     for row in rivals.head(_MOST_ARMS_IN_WORDS).itertuples():
-        lines.append(
-            f"Arm {row.arm}: gap {row.mean:.3g} ({prob:.0%} interval {row.lower:.3g} to {row.upper:.3g})."
-        )
+        lines.append(f"Arm {row.arm}: gap {row.mean:.3g} ({prob:.0%} interval {row.lower:.3g} to {row.upper:.3g}).")
     if len(rivals) > _MOST_ARMS_IN_WORDS:
         lines.append(f"The other {len(rivals) - _MOST_ARMS_IN_WORDS} arms were further behind.")
     for reason in np.unique(reasons[reasons != ""]):
@@ -122,10 +118,7 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
             after = parameters.unconstrained(scale, draws)
             narrowing.append(1 - after.std() / before.std())
             moves.append((np.median(after) - np.median(before)) / before.std())
-            keys = {
-                dim.removeprefix("each_"): labels[dim][position]
-                for dim, position in zip(dims, place, strict=True)
-            }
+            keys = {dim.removeprefix("each_"): labels[dim][position] for dim, position in zip(dims, place, strict=True)}
             quantiles = [*np.quantile(prior, levels), *np.quantile(draws, levels), narrowing[-1]]
             names = ["prior_median", "prior_lower", "prior_upper", "median", "lower", "upper", "narrowed_by"]
             rows.append(
@@ -139,13 +132,7 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
             )
         if not name.endswith(("_population", "_spread")):
             narrowed, moved = float(np.median(narrowing)), float(np.median(moves))
-            verdict = (
-                "little"
-                if narrowed < 0.25 and abs(moved) < 0.75
-                else "much"
-                if narrowed > 0.7
-                else "something"
-            )
+            verdict = "little" if narrowed < 0.25 and abs(moved) < 0.75 else "much" if narrowed > 0.7 else "something"
             lines.append(
                 f"The log says {verdict} about {name}: its spread is {1 - narrowed:.0%} of the prior's, and its median "
                 f"moved {'up' if moved > 0 else 'down'} by {abs(moved):.1f} prior standard deviations."
@@ -172,9 +159,7 @@ def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
     q = np.exp(posterior.epoch_log_probabilities(inside, thinned))
     q /= q.sum(axis=-1, keepdims=True)
     replicated = np.random.default_rng(0).multinomial(sizes[:, None], q)
-    firsts = np.arange(len(inside))[
-        :: -(-len(inside) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))
-    ]
+    firsts = np.arange(len(inside))[:: -(-len(inside) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))]
     totals = np.add.reduceat(sizes, firsts)[:, None]
     interval = describe_draws(np.add.reduceat(replicated, firsts) / totals[:, None], prob)
     last_rows = np.append(marks[firsts[1:]], marks[-1]) - 1
@@ -193,13 +178,11 @@ def relevant_rows(posterior: Posterior, episode: int, reference: int, threshold:
     log, epochs = posterior.log, posterior.epochs
     inside = np.flatnonzero(epochs.epoch_episode == episode)
     first, last = log.batch_starts[log.episode_starts[episode : episode + 2]]
-    rows = first + np.flatnonzero(
-        (log._free_rows(posterior.learner.warmup) & (log.actions != reference))[first:last]
-    )
+    rows = first + np.flatnonzero((log._free_rows(posterior.learner.warmup) & (log.actions != reference))[first:last])
     if not len(inside):
         return rows[:0]
-    q = np.exp(
-        posterior.epoch_log_probabilities(inside, slice(None, None, max(1, posterior.n_draws // 50)))
-    ).mean(axis=1)
+    q = np.exp(posterior.epoch_log_probabilities(inside, slice(None, None, max(1, posterior.n_draws // 50)))).mean(
+        axis=1
+    )
     epoch = np.searchsorted(epochs.first_batch[inside], log._batch_of(rows), side="right") - 1
     return rows[np.minimum(q[epoch, log.actions[rows]], q[epoch, reference]) >= threshold]

@@ -20,8 +20,9 @@ from bayes_ilite.learner.special import exp
 class Frame(NamedTuple):
     """The Laplace approximation at the parameter values `anchor`, and how it follows them.
 
-    When the values move by Δ, as a row of `features` measures it, a slot's log scale moves by `stretch`·Δ and its white coordinate by
-    `shift`·2 sinh(Δ/2) + `bend`·4 (cosh(Δ/2) − 1), which can follow a square root or its inverse.
+    When the values move by Δ, as a row of `features` measures it, a slot's log scale moves by
+    `stretch`·Δ and its white coordinate by `shift`·2 sinh(Δ/2) + `bend`·4 (cosh(Δ/2) − 1), which
+    can follow a square root or its inverse.
     """
 
     anchor: Matrix
@@ -63,13 +64,8 @@ def make_buffers(problem: Problem) -> Buffers:
         size_of(problem.hierarchy),
         (problem.hierarchy.subjects, len(problem.hierarchy.median)),
     )
-    return Buffers(
-        problem.make_work(),
-        *np.zeros((2, coordinates)),
-        *np.zeros((2, *values)),
-        np.zeros((4, values[0], values[1] + 1)),
-        *np.zeros((4, problem.n_slots)),
-    )
+    arrays = [*np.zeros((2, coordinates)), *np.zeros((2, *values)), np.zeros((4, values[0], values[1] + 1))]
+    return Buffers(problem.make_work(), *arrays, *np.zeros((4, problem.n_slots)))
 
 
 @shared
@@ -91,7 +87,8 @@ def _place(model: Model, frame: Frame, position: Vector, buffers: Buffers) -> fl
                     if frame.features[k, p] != 0:
                         delta += frame.features[k, p] * (buffers.values[s, p] - frame.anchor[s, p])
                 moved[3, s, k] = 0.0
-                moved[0, s, k], moved[1, s, k], moved[2, s, k] = (delta, *curved(delta))
+                moved[0, s, k] = delta
+                moved[1, s, k], moved[2, s, k] = curved(delta)
         for slot in range(len(position)):
             s, shift, stretch = model.subject[slot], 0.0, 0.0
             for k in range(len(frame.features)):

@@ -44,12 +44,8 @@ def eliminate(
             while slot < paths.cell_starts[episode + 1] and last_epoch[slot] == epoch:
                 value, total = paths.arm[slot], arms + paths.arm[slot]
                 for i in range(2 * arms):
-                    coupling[i] = (
-                        paths.own[slot] * precision[value, i] + paths.lasting[slot] * precision[total, i]
-                    )
-                pivot = 1 + max(
-                    0.0, paths.own[slot] * coupling[value] + paths.lasting[slot] * coupling[total]
-                )
+                    coupling[i] = paths.own[slot] * precision[value, i] + paths.lasting[slot] * precision[total, i]
+                pivot = 1 + max(0.0, paths.own[slot] * coupling[value] + paths.lasting[slot] * coupling[total])
                 # The cell's value starts from its arm's running total, so that inherits its row and column.
                 coupling[total], coupling[value] = coupling[total] + coupling[value], 0.0
                 for i in range(2 * arms):

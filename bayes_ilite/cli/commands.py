@@ -85,9 +85,7 @@ def ilite(arguments: Namespace) -> None:
 
 def simulate(arguments: Namespace) -> None:
     out = _out(arguments, "log.csv", "truth.csv")
-    player: bi.Learner | bi.Demonstrator = (
-        learner := learner_from(arguments, policy=arguments.demonstrator and "phi")
-    )
+    player: bi.Learner | bi.Demonstrator = (learner := learner_from(arguments, policy=arguments.demonstrator and "phi"))
     if arguments.demonstrator:
         if arguments.policy or set(learner._changed()) - {"noise_variance"}:
             raise bi.InputError("--demonstrator takes --noise-variance and none of the learner's other flags")
@@ -181,9 +179,7 @@ def reproduce(arguments: Namespace) -> None:
     out = _out(arguments, *(name + suffix for name in names for suffix in (".csv", ".png")))
     for place, name in enumerate(names):
         print(f"Experiment {place + 1} of {len(names)}: {name}")
-        table = bi.reproduce(
-            name, quick=arguments.quick, executor=arguments.workers, **given(arguments, ["seed"])
-        )
+        table = bi.reproduce(name, quick=arguments.quick, executor=arguments.workers, **given(arguments, ["seed"]))
         with staged(out) as drafts:
             write_figure(plot_experiment(name, table), drafts / f"{name}.png")
             write_csv(table, drafts / f"{name}.csv")

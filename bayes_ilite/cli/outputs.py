@@ -20,9 +20,7 @@ def require_room(folder: Path, names: list[str], overwrite: bool) -> None:
         if path.is_dir():
             raise InputError(f"{path} is a folder; choose another --out")
         if path.exists() and not overwrite:
-            raise InputError(
-                f"{path} exists already; pass --overwrite to replace it, or choose another --out"
-            )
+            raise InputError(f"{path} exists already; pass --overwrite to replace it, or choose another --out")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} is not a folder that can be written to; choose another --out")
@@ -40,9 +38,7 @@ def staged(folder: Path) -> Iterator[Path]:
             for name in names:
                 os.replace(Path(drafts, name), folder / name)
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be written to ({error.strerror or error}); choose another --out"
-        ) from None
+        raise InputError(f"{folder}: cannot be written to ({error.strerror or error}); choose another --out") from None
     finally:
         if created:
             with suppress(OSError):
@@ -59,9 +55,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     texts = {name: column.map(_as_text) for name, column in table.items() if column.dtype.kind not in "iufbM"}
     safe = table.assign(**texts).rename(columns=_as_text)
     # Excel needs the byte-order mark to read anything but ASCII as UTF-8.
-    plain = all(
-        str(value).isascii() for values in (table.columns, *texts.values()) for value in pd.unique(values)
-    )
+    plain = all(str(value).isascii() for values in (table.columns, *texts.values()) for value in pd.unique(values))
     safe.to_csv(path, index=False, encoding="utf-8" if plain else "utf-8-sig")
 
 

@@ -68,9 +68,7 @@ def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, tup
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="bayes-ilite", description="What a bandit learner believed, inferred from its choices alone."
-    )
+    parser = _Parser(prog="bayes-ilite", description="What a bandit learner believed, inferred from its choices alone.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -126,9 +124,7 @@ def build_parser() -> argparse.ArgumentParser:
                 metavar="X",
                 help="the true means: 0,1/3,2/3,1 (default: drawn from the prior)",
             )
-            sub.add_argument(
-                "--arms", type=values.labels, metavar="X", help="the number of arms, or their labels"
-            )
+            sub.add_argument("--arms", type=values.labels, metavar="X", help="the number of arms, or their labels")
             sub.add_argument("--rounds", type=int, metavar="N", help="the length of an episode")
             sub.add_argument(
                 "--batch-size", type=values.sizes, default=1, metavar="N", help="one size, or each batch's"
@@ -150,9 +146,7 @@ def build_parser() -> argparse.ArgumentParser:
     simulate.add_argument("--demonstrator", choices=_DEMONSTRATORS, help="play this in place of a learner")
     simulate.add_argument("--episodes", type=int, default=1, metavar="N", help="default 1")
     simulate.add_argument("--counts", action="store_true", help="keep only each batch's counts")
-    simulate.add_argument(
-        "--with-probabilities", action="store_true", help="put the action probabilities in the log"
-    )
+    simulate.add_argument("--with-probabilities", action="store_true", help="put the action probabilities in the log")
     command("demo", "Simulate the paper's four arms, invert them both ways, and draw the result.", out="demo")
     report = command("report", "Remake report.html from a saved fit.")
     report.add_argument("fit", help="a fit.nc")
@@ -178,9 +172,7 @@ def build_parser() -> argparse.ArgumentParser:
     sensitivity.add_argument(
         "--factors", type=values.numbers, metavar="X", help="of the prior variance (default 0.25,0.5,2,4)"
     )
-    sensitivity.add_argument(
-        "--one-at-a-time", action="store_true", help="scale one arm's prior variance at a time"
-    )
+    sensitivity.add_argument("--one-at-a-time", action="store_true", help="scale one arm's prior variance at a time")
     sensitivity.add_argument("--policies", type=values.labels, metavar="X", help="default phi,psi,thompson")
     sensitivity.add_argument("--estimator", metavar="NAME", help=_ESTIMATOR)
     calibrate = command(
@@ -192,9 +184,7 @@ def build_parser() -> argparse.ArgumentParser:
         "workers",
     )
     calibrate.add_argument("--runs", type=int, default=200, metavar="N", help="default 200")
-    reproduce = command(
-        "reproduce", "Redraw the paper's figures, with their numbers.", "workers", out="figures"
-    )
+    reproduce = command("reproduce", "Redraw the paper's figures, with their numbers.", "workers", out="figures")
     names = "batches, demonstrators, amplification, draws, windows, mismatch or prior (default: all)"
     reproduce.add_argument("name", nargs="?", help=names)
     reproduce.add_argument("--quick", action="store_true", help="a few short trajectories")

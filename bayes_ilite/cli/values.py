@@ -36,9 +36,7 @@ def setting(text: str) -> Any:
             raise ArgumentTypeError(f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4")
         return {"median": number(parts[0]), "factor": number(parts[1])}
     if "=" in text:
-        return {
-            arm.strip(): number(value) for arm, _, value in (part.rpartition("=") for part in text.split(","))
-        }
+        return {arm.strip(): number(value) for arm, _, value in (part.rpartition("=") for part in text.split(","))}
     return sizes(text)
 
 

@@ -48,10 +48,7 @@ def _by_episode(log: ActionLog, gap: Callable[[np.ndarray, int, int], float]) ->
     references = log._references(None)
     episodes = np.split(log.actions, log._step_starts[1:-1])
     gaps = [
-        [
-            0.0 if arm == reference else gap(actions[actions != MISSED], arm, reference)
-            for arm in range(log.n_arms)
-        ]
+        [0.0 if arm == reference else gap(actions[actions != MISSED], arm, reference) for arm in range(log.n_arms)]
         for actions, reference in zip(episodes, references, strict=True)
     ]
     return step_table(log, log._step_starts[:-1], references, gap=gaps).drop(columns="round")

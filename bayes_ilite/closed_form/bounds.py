@@ -56,13 +56,11 @@ def adjustments_of(learner: Learner) -> list[str]:
 
 def clean_event_probability(arms: int, rounds: int, delta: float | None = None) -> float:
     """At least this often, every sample mean stays within its `confidence_radius`; δ defaults to 1/T²."""
-    return max(
-        0.0, 1 - 2 * arms * rounds * (1 / rounds**2 if delta is None else require_share("delta", delta))
-    )
+    return max(0.0, 1 - 2 * arms * rounds * (1 / rounds**2 if delta is None else require_share("delta", delta)))
 
 
 def information_gain(learner: Learner, arms: int, rounds: int) -> float:
-    """γ_T, the greatest ½ ln det(I + Σ₀H/α²) over allocations; for a correlated prior, its diagonal's, which is more."""
+    """γ_T, the greatest ½ ln det(I + Σ₀H/α²) over allocations; a correlated prior gets its diagonal's."""
     if learner.rewards != "gaussian" or "prior_variance" in learner._unknowns():
         raise InputError("the information gain needs Gaussian rewards and a number for prior_variance")
     head_start = learner._known_noise / _prior_variances(learner, arms)
@@ -78,9 +76,7 @@ def information_gain(learner: Learner, arms: int, rounds: int) -> float:
 def frequency_error(arms: int, batches: int, batch_size: int, delta: float = 0.05) -> float:
     """Lemma 4.2: with probability 1 − δ, no batch frequency is further than this η from its probability."""
     tests = 2 * require_whole("arms", arms, 2) * require_whole("batches", batches, 1)
-    return math.sqrt(
-        math.log(tests / require_share("delta", delta)) / (2 * require_whole("batch_size", batch_size, 1))
-    )
+    return math.sqrt(math.log(tests / require_share("delta", delta)) / (2 * require_whole("batch_size", batch_size, 1)))
 
 
 def round_error(link: Any, sd_reference: float, sd_arm: float, threshold: float, eta: float) -> Bound:
@@ -158,12 +154,7 @@ def batched_regret(learner: Learner, arms: int, batches: int, batch_size: int) -
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
     rounds = batches * batch_size
-    variance = (
-        2
-        * information_gain(learner, arms, rounds)
-        * batch_size
-        / math.log1p(batch_size / learner._known_noise)
-    )
+    variance = 2 * information_gain(learner, arms, rounds) * batch_size / math.log1p(batch_size / learner._known_noise)
     return regret(learner, arms, rounds, variance)
 
 
@@ -185,9 +176,7 @@ def batch_size_for(
     spread = math.sqrt(_prior_variances(learner, arms).max()) if sd is None else sd
 
     def enough(size: int) -> bool:
-        bound = round_error(
-            learner.policy, spread, spread, threshold, frequency_error(arms, batches, size, delta)
-        )
+        bound = round_error(learner.policy, spread, spread, threshold, frequency_error(arms, batches, size, delta))
         return bound.value is not None and bound.value <= accuracy
 
     sizes = range(1, 10**18)
@@ -205,15 +194,9 @@ def _outside_paper(learner: Learner, arms: int, any_variance: bool = False) -> s
     if learner._link is None:
         return f"the learner must be v-LITE sampling, not {learner.policy!r}"
     if extras := adjustments_of(learner):
-        return (
-            f"the learner must be plain v-LITE sampling with known parameters, but it sets {listing(extras)}"
-        )
+        return f"the learner must be plain v-LITE sampling with known parameters, but it sets {listing(extras)}"
     greatest = _prior_variances(learner, arms).max()
-    return (
-        f"prior variances must be at most 1, but one is {greatest:g}"
-        if greatest > 1 and not any_variance
-        else None
-    )
+    return f"prior variances must be at most 1, but one is {greatest:g}" if greatest > 1 and not any_variance else None
 
 
 def _tail_failure(learner: Learner) -> str | None:
@@ -222,11 +205,7 @@ def _tail_failure(learner: Learner) -> str | None:
     if learner.world_variance is not None:
         return "the true means must be drawn from the learner's prior, but it sets 'world_variance'"
     check = tail_condition(norm(), learner.policy)
-    return (
-        None
-        if check.holds
-        else f"the tail condition fails for the link {learner._policy_name} at p = {check.p:.3g}"
-    )
+    return None if check.holds else f"the tail condition fails for the link {learner._policy_name} at p = {check.p:.3g}"
 
 
 def _coverage_weighted(
@@ -244,12 +223,8 @@ def _coverage_weighted(
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
     if not 0 < 2 * error < threshold <= 0.5:
-        return Bound(
-            None, f"0 < 2{symbol} < γ ≤ 1/2 fails, with {symbol} = {error:.3g} and γ = {threshold:.3g}"
-        )
+        return Bound(None, f"0 < 2{symbol} < γ ≤ 1/2 fails, with {symbol} = {error:.3g} and γ = {threshold:.3g}")
     alpha, gain = math.sqrt(learner._known_noise), information_gain(learner, arms, rounds)
-    learning = ((alpha * math.sqrt(2) + math.sqrt(batch_size)) * math.sqrt(gain) + 2 * alpha) / math.sqrt(
-        rounds
-    )
+    learning = ((alpha * math.sqrt(2) + math.sqrt(batch_size)) * math.sqrt(gain) + 2 * alpha) / math.sqrt(rounds)
     conditioning = links.link(learner.policy).lipschitz(threshold - 2 * error)
     return Bound(conditioning * error * (learning + (other_pulls + start_up) / rounds))

@@ -66,9 +66,7 @@ def _auxiliary_draws(log: ActionLog, draws: int, warmup: int, seed: int | None) 
 def _window(log: ActionLog, size: int, centred: bool, warmup: int) -> np.ndarray:
     """A causal window is the `size` rounds before, and needs them all; a centred one is cut short at the ends."""
     if log.counts is not None:
-        raise InputError(
-            "a window needs the order of the rounds, which a log of counts lacks; use estimator='batch'"
-        )
+        raise InputError("a window needs the order of the rounds, which a log of counts lacks; use estimator='batch'")
     totals = np.zeros((len(log.actions) + 1, log.n_arms), dtype=np.int32)
     free = np.flatnonzero(log._free_rows(warmup))
     totals[free + 1, log.actions[free]] = 1

@@ -153,9 +153,7 @@ def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
     if vague := [name for name in learner._unknowns() if name not in ("prior_variance", "world_variance")]:
         raise InputError(f"the closed form needs a number for {listing(vague)}, not an Unknown; or use fit")
     if log._step_starts[-1] * log.n_arms > limits.TABLE_CELLS:
-        raise InputError(
-            f"rounds times arms is past the limit of {limits.TABLE_CELLS:,}; give counts per batch"
-        )
+        raise InputError(f"rounds times arms is past the limit of {limits.TABLE_CELLS:,}; give counts per batch")
     v = learner._link if link is None else links.link(link)
     if v is None:
         raise InputError(
@@ -181,8 +179,6 @@ def _error_bound(
     if v.name == learner._policy_name and not bounds.adjustments_of(learner):
         for size in np.unique(estimated.sample_sizes[relevant.any(axis=1)]):
             eta = bounds.frequency_error(sd.shape[1], batches, int(size), delta)
-            per_sd[estimated.sample_sizes == size] = (
-                bounds.round_error(v, 1.0, 0.0, threshold, eta).value or np.nan
-            )
+            per_sd[estimated.sample_sizes == size] = bounds.round_error(v, 1.0, 0.0, threshold, eta).value or np.nan
     both = sd + sd[np.arange(len(sd)), references][:, None]
     return np.where(relevant > 0, per_sd[:, None] * both, np.nan)

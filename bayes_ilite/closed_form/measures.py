@@ -92,9 +92,7 @@ def weighted_errors(log: ActionLog, difference: np.ndarray, weights: np.ndarray)
     steps, arms = np.nonzero(weights)
     pulls, error = weights[steps, arms].astype(np.int64), np.abs(difference[steps, arms])
     known = np.isfinite(error)
-    rounds = (
-        np.ones(len(weights)) if log.counts is None else np.add.reduceat(log.counts, log.batch_starts[:-1])
-    )
+    rounds = np.ones(len(weights)) if log.counts is None else np.add.reduceat(log.counts, log.batch_starts[:-1])
     sums = [np.bincount(steps[known], values[known], len(weights)) for values in (pulls, pulls * error)]
     relevant, total = (float(values.sum()) for values in sums)
     shares = relevant / log.n_rounds, total / max(relevant, 1), total / log.n_rounds

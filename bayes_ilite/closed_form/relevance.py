@@ -14,9 +14,7 @@ def relevant_pulls(
     steps, arms = rows if log.counts is None else batches, log.actions[rows]
     reference = references[log._episode_of(batches)]
     kept = (
-        (arms != reference)
-        & (probabilities[steps, arms] >= threshold)
-        & (probabilities[steps, reference] >= threshold)
+        (arms != reference) & (probabilities[steps, arms] >= threshold) & (probabilities[steps, reference] >= threshold)
     )
     pulls = np.zeros(probabilities.shape, dtype=np.int8 if log.counts is None else np.int64)
     pulls[steps[kept], arms[kept]] = 1 if log.counts is None else log.counts[rows[kept]]

@@ -29,9 +29,7 @@ def tail_condition(belief: Any, link: Any) -> TailCheck:
     from scipy.optimize import minimize_scalar
 
     if not hasattr(belief, "isf") or not np.isfinite(belief.std()):
-        raise InputError(
-            "the belief must be a frozen SciPy distribution with a finite variance, such as beta(2, 5)"
-        )
+        raise InputError("the belief must be a frozen SciPy distribution with a finite variance, such as beta(2, 5)")
     odds = np.linspace(-100, 100, 2001)
     values = np.where(odds < 0, belief.ppf(expit(odds)), belief.isf(expit(-odds)))
     known = np.isfinite(values)
@@ -48,8 +46,6 @@ def tail_condition(belief: Any, link: Any) -> TailCheck:
         return minimize_scalar(at, bounds=(-40, 15), method="bounded").fun
 
     p = expit(np.linspace(np.log(1e-12), np.log(1e4), 40))
-    ratios = np.array([reach(-np.log(value)) for value in p]) / np.sqrt(
-        2 * links.link(link).quasi_surprisal(p)
-    )
+    ratios = np.array([reach(-np.log(value)) for value in p]) / np.sqrt(2 * links.link(link).quasi_surprisal(p))
     # `psi` meets the condition with equality on Gaussian beliefs, so allow for the quadrature.
     return TailCheck(bool(ratios.max() <= 1 + 1e-5), float(p[ratios.argmax()]), float(ratios.max()))

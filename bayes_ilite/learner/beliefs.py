@@ -56,9 +56,7 @@ class Beliefs:
     def beta(self, pulls: Any, successes: Any) -> tuple[Any, Any]:
         return self.prior_successes + successes, self.prior_failures + pulls - successes
 
-    def after(
-        self, numbers: Parameters, pulls: np.ndarray, sums: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def after(self, numbers: Parameters, pulls: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ after these pulls, whose rewards add up to `sums`."""
         if self.learner.rewards == "bernoulli":
             return beta_moments(*self.beta(pulls, sums))

@@ -85,16 +85,12 @@ def recover_prior_variances(
 
     arms = z.shape[1]
     if arms < 3:
-        raise InputError(
-            "the log cannot identify the prior variances: that takes three or more arms; give numbers"
-        )
+        raise InputError("the log cannot identify the prior variances: that takes three or more arms; give numbers")
     moves = np.diff(z, axis=0)
     resting = (np.diff(pulls, axis=0) == 0) & np.isfinite(moves)
     resting[starts[1:-1] - 1] = False
     # The prior shows while pulls are few, so the steps where some arm is newest are enough.
-    usable = np.flatnonzero(
-        (resting.sum(axis=1) > 1) & (np.where(resting, np.abs(moves), 0).max(axis=1) > 1e-7)
-    )
+    usable = np.flatnonzero((resting.sum(axis=1) > 1) & (np.where(resting, np.abs(moves), 0).max(axis=1) > 1e-7))
     newest = [usable[resting[usable, a]][:300] for a in range(arms)]
     steps = np.unique(np.concatenate(newest))
     resting, moves, pulls = resting[steps], np.where(resting[steps], moves[steps], 0), pulls[steps]

@@ -16,7 +16,7 @@ from bayes_ilite.learner.rule import EXPLORATION, LITE, THOMPSON, Rule
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.logs.labels import find, plain
 
-PerArm = float | Sequence[float] | Mapping[Any, float]
+PerArm = float | Sequence[float] | np.ndarray | Mapping[Any, float]
 
 _POLICIES = {"thompson": THOMPSON, "exploration": EXPLORATION}
 _ANY = ("a finite number", math.isfinite)
@@ -107,9 +107,7 @@ class Learner:
         for kind, names in _ONLY_FOR.items():
             for name in names:
                 if kind != self.rewards and name in changed:
-                    raise InputError(
-                        f"{name} applies only to rewards={kind!r}, and this learner's are {self.rewards}"
-                    )
+                    raise InputError(f"{name} applies only to rewards={kind!r}, and this learner's are {self.rewards}")
         if self.prior_covariance is not None and "prior_variance" in changed:
             raise InputError("give prior_variance or prior_covariance, not both")
         if self.prior_covariance is not None and isinstance(self.noise_variance, Unknown):
@@ -160,9 +158,7 @@ class Learner:
         value = getattr(self, name)
         if name == "prior_variance" and self.prior_covariance is not None:
             if len(self.prior_covariance) != len(arms):
-                raise InputError(
-                    f"prior_covariance is for {len(self.prior_covariance)} arms, not {len(arms)}"
-                )
+                raise InputError(f"prior_covariance is for {len(self.prior_covariance)} arms, not {len(arms)}")
             return np.diag(self.prior_covariance).copy()
         if isinstance(value, dict):
             by_place = {find(label, arms): number for label, number in value.items()}
@@ -170,21 +166,15 @@ class Learner:
                 raise InputError(f"{name} names {listing(value)}, but the arms are {listing(arms)}")
             return np.array([by_place[place] for place in range(len(arms))])
         if isinstance(value, tuple) and len(value) != len(arms):
-            raise InputError(
-                f"{name} has {len(value)} values, but there are {len(arms)} arms: {listing(arms)}"
-            )
+            raise InputError(f"{name} has {len(value)} values, but there are {len(arms)} arms: {listing(arms)}")
         return np.full(len(arms), value.median if isinstance(value, Unknown) else value)
 
     def _rule(self, arms: int) -> Rule:
         if self.floor * arms >= 1:
-            raise InputError(
-                f"a floor of {self.floor:g} for each of {arms} arms leaves nothing to allocate; lower it"
-            )
+            raise InputError(f"a floor of {self.floor:g} for each of {arms} arms leaves nothing to allocate; lower it")
         v = self._link or link("phi")
         policy = _POLICIES.get(self.policy, LITE)
-        return Rule(
-            policy, v._compiled, float(v.inverse(1 / arms)), self.power, int(self.lapse != 0), self.floor
-        )
+        return Rule(policy, v._compiled, float(v.inverse(1 / arms)), self.power, int(self.lapse != 0), self.floor)
 
 
 def require_learner(learner: Any) -> None:

@@ -94,7 +94,7 @@ def log_survival(link: CompiledLink, z: Vector, value: Vector, hazard: Vector) -
 
 @inner_kernel
 def lower_half(link: CompiledLink, z: Vector, exponent: Vector, factor: Vector, density: Vector) -> None:
-    """For z up to the median: v = factor · exp(exponent) and v′ = density · exp(exponent), which spares `phi` a logarithm."""
+    """For z up to the median: v = factor · exp(exponent) and v′ = density · exp(exponent), to save a logarithm."""
     if link.kind == PHI:
         for i in range(len(z)):
             exponent[i], factor[i], density[i] = -0.5 * z[i] * z[i], scaled_normal_tail(abs(z[i])), INVERSE_ROOT_TWO_PI

@@ -112,9 +112,7 @@ class Link:
     def _compiled(self) -> CompiledLink:
         if self._distribution is not None:
             return _tabulate(self._distribution)
-        return CompiledLink(
-            PHI if self.name == "phi" else PSI, float(self.inverse(0.5)), 1.0, 0.0, np.empty((0, 2))
-        )
+        return CompiledLink(PHI if self.name == "phi" else PSI, float(self.inverse(0.5)), 1.0, 0.0, np.empty((0, 2)))
 
 
 def link(v: Any) -> Link:
@@ -174,8 +172,6 @@ def _tabulate(distribution: Any) -> CompiledLink:
     first = broken[broken < reach].max(initial=-1) + 1
     last = broken[broken >= reach].min(initial=2 * reach)
     if not (logit[first] < -18 and logit[last] > 18):
-        raise InputError(
-            f"the link {distribution.dist.name} is not a smooth, strictly increasing CDF in its tails"
-        )
+        raise InputError(f"the link {distribution.dist.name} is not a smooth, strictly increasing CDF in its tails")
     table = np.column_stack([logit, slope])[first : last + 1].copy()
     return CompiledLink(TABLE, median, scale, float(nodes[first]), table)

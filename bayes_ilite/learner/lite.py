@@ -14,7 +14,9 @@ _PURE_NEWTON_STEPS = 14
 
 
 @inner_kernel
-def _start(link: CompiledLink, even: float, mean: Matrix, sd: Matrix, memory: Matrix, planes: Cube, rows: Matrix) -> None:
+def _start(
+    link: CompiledLink, even: float, mean: Matrix, sd: Matrix, memory: Matrix, planes: Cube, rows: Matrix
+) -> None:
     """Find each lane's leading arm, bracket κ, and predict it from the last solution in `memory`.
 
     κ is at least `second`, where a second arm would reach one half, so all but the leader stay below their median.
@@ -80,7 +82,15 @@ def _linearise(link: CompiledLink, mean: Matrix, memory: Matrix, planes: Cube, r
 @inner_kernel
 def _advance(rows: Matrix, tolerance: float, bisect: bool) -> bool:
     """Take a bracketed Newton step, unless every lane is solved."""
-    kappa, low, high, steepness, step, residual, second = rows[0], rows[1], rows[2], rows[9], rows[10], rows[11], rows[12]
+    kappa, low, high, steepness, step, residual, second = (
+        rows[0],
+        rows[1],
+        rows[2],
+        rows[9],
+        rows[10],
+        rows[11],
+        rows[12],
+    )
     unsolved = 0
     for i in range(len(kappa)):
         step[i] = residual[i] / steepness[i]
@@ -100,7 +110,15 @@ def _advance(rows: Matrix, tolerance: float, bisect: bool) -> bool:
 
 @inner_kernel
 def forward(
-    link: CompiledLink, even: float, tolerance: float, mean: Matrix, sd: Matrix, memory: Matrix, planes: Cube, rows: Matrix, out: Matrix
+    link: CompiledLink,
+    even: float,
+    tolerance: float,
+    mean: Matrix,
+    sd: Matrix,
+    memory: Matrix,
+    planes: Cube,
+    rows: Matrix,
+    out: Matrix,
 ) -> None:
     """out = ln q. `even` is v⁻¹(1/K). Leaves ∂κ/∂μ and an intercept for κ in `memory`."""
     arms, lanes = mean.shape
@@ -110,7 +128,15 @@ def forward(
         if not _advance(rows, tolerance, attempt >= _PURE_NEWTON_STEPS and attempt % 2 == 0):
             break
     z, slope, precision, factor = planes[0], planes[1], planes[2], planes[3]
-    kappa, leader, leader_z, hazard, total, steepness, step = rows[0], rows[3], rows[5], rows[7], rows[8], rows[9], rows[10]
+    kappa, leader, leader_z, hazard, total, steepness, step = (
+        rows[0],
+        rows[3],
+        rows[5],
+        rows[7],
+        rows[8],
+        rows[9],
+        rows[10],
+    )
     leader_value, leader_slope = rows[6], rows[13]
     log_cdf(link, leader_z, leader_value, leader_slope)
     for i in range(lanes):

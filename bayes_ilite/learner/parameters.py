@@ -78,9 +78,7 @@ def loadings(learner: Learner, arms: int) -> np.ndarray:
         columns.append(np.zeros(PRIOR + arms))
         columns[-1][SLOTS[name]] = math.log(prior.factor)
     if isinstance(learner.prior_variance, Unknown):
-        columns.extend(
-            RELATIVE_SPREAD * math.log(learner.prior_variance.factor) * np.eye(PRIOR + arms)[PRIOR:]
-        )
+        columns.extend(RELATIVE_SPREAD * math.log(learner.prior_variance.factor) * np.eye(PRIOR + arms)[PRIOR:])
     return np.array(columns).reshape(-1, PRIOR + arms).T.copy()
 
 

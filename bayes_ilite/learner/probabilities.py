@@ -64,9 +64,7 @@ def _sweep(
                 )
 
 
-def _run(
-    rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, wanted: ArrayLike, pulls: bool
-) -> list:
+def _run(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, wanted: ArrayLike, pulls: bool) -> list:
     shape = np.broadcast_shapes(np.shape(mean), np.shape(sd))
     arms, rows = shape[-1], int(np.prod(shape[:-1]))
 
@@ -95,9 +93,7 @@ def log_probabilities(
     return _run(rule, mean, sd, lapse, wanted, pulls=False)[0]
 
 
-def pull_back(
-    rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, pull: ArrayLike
-) -> list[np.ndarray]:
+def pull_back(rule: Rule, mean: ArrayLike, sd: ArrayLike, lapse: ArrayLike, pull: ArrayLike) -> list[np.ndarray]:
     """The gradients of Σ pull · ln q in the means, the standard deviations and the lapse."""
     return _run(rule, mean, sd, lapse, pull, pulls=True)
 

@@ -83,15 +83,15 @@ def forward(
     stages = scratch.stages
     reweighted, _, floored = _stages(rule)
     if rule.policy == LITE:
-        lite.forward(rule.link, rule.even_quantile, rule.tolerance, mean, sd, memory, scratch.planes, scratch.rows, stages[0])
+        lite.forward(
+            rule.link, rule.even_quantile, rule.tolerance, mean, sd, memory, scratch.planes, scratch.rows, stages[0]
+        )
     else:
         # A low power or p(1 − p) magnifies tiny probabilities; a lapse or a floor hides them.
         if floored > 0:
             wanted = scratch.planes[3]
             wanted[:] = rule.policy == EXPLORATION or rule.power < 1 or floored == reweighted
-        thompson.forward(
-            mean, sd, wanted, scratch.planes, scratch.rows, scratch.grid, scratch.tails, stages[0]
-        )
+        thompson.forward(mean, sd, wanted, scratch.planes, scratch.rows, scratch.grid, scratch.tails, stages[0])
     return adjust(rule, stages, lapse)
 
 
@@ -120,6 +120,4 @@ def backward(
     if rule.policy == LITE:
         lite.backward(memory, scratch.planes, scratch.rows, pull, d_mean, d_sd)
     else:
-        thompson.backward(
-            mean, sd, scratch.planes, scratch.rows, scratch.grid, scratch.tails, pull, d_mean, d_sd
-        )
+        thompson.backward(mean, sd, scratch.planes, scratch.rows, scratch.grid, scratch.tails, pull, d_mean, d_sd)

@@ -25,9 +25,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 def learner_from_fields(values: dict[str, Any], source: str | None = None) -> Learner:
     try:
         if strangers := [name for name in values if name not in FIELD_NAMES]:
-            raise InputError(
-                f"{strangers[0]!r} is not a field of a learner; they are {listing(FIELD_NAMES, 20)}"
-            )
+            raise InputError(f"{strangers[0]!r} is not a field of a learner; they are {listing(FIELD_NAMES, 20)}")
         if "policy" not in values:
             raise InputError("the policy is not stated, and has no default: a wrong one gives wrong answers")
         return Learner(**{name: _decoded(name, value) for name, value in values.items()})
@@ -51,7 +49,8 @@ def learner_to_fields(learner: Learner) -> dict[str, Any]:
 def _describe_distribution(frozen: Any) -> dict[str, Any]:
     from scipy import stats
 
-    if type(getattr(stats, str(frozen.dist.name), None)) is not type(frozen.dist):
+    named_in_scipy = type(getattr(stats, frozen.dist.name, None)) is type(frozen.dist)
+    if not named_in_scipy:
         raise InputError(
             f"the link {frozen.dist.name!r} is not one of SciPy's named distributions, so a file cannot describe it; "
             "save the table from gaps() instead"

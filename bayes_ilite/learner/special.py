@@ -24,7 +24,7 @@ def _scaled_tail_polynomial() -> tuple[float, ...]:
         t = _PIVOT * (1 + y) / (1 - y)
         return (t + _PIVOT) * erfcx(t / math.sqrt(2)) / 2
 
-    return tuple(Chebyshev.interpolate(target, 19).convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, Chebyshev.interpolate(target, 19).convert(kind=Polynomial).coef))
 
 
 _TAIL = _scaled_tail_polynomial()

@@ -77,14 +77,10 @@ class ActionLog:
         from bayes_ilite.logs.cells import Source
         from bayes_ilite.logs.frames import log_from_frame
 
-        return log_from_frame(
-            frame, Source("the table", dayfirst=dayfirst), columns, arms, batch_size, layout
-        )
+        return log_from_frame(frame, Source("the table", dayfirst=dayfirst), columns, arms, batch_size, layout)
 
     @classmethod
-    def from_counts(
-        cls, table: Any, *, arms: Sequence[Any] | None = None, dayfirst: bool | None = None
-    ) -> "ActionLog":
+    def from_counts(cls, table: Any, *, arms: Sequence[Any] | None = None, dayfirst: bool | None = None) -> "ActionLog":
         """A log from a table with a row a batch and a column an arm. Its index, or a date column, names the batches."""
         from bayes_ilite.logs.frames import log_from_counts
 
@@ -148,13 +144,9 @@ class ActionLog:
                 sizes.append(f"{rows.sum() if self.counts is None else self.counts[rows].sum():,} {name}")
         if self.probabilities is not None:
             sizes.append("with probabilities")
-        pulls = [
-            f"{arm} ({total:,})" for arm, total in zip(self.arms, self._episode_pulls.sum(0), strict=True)
-        ]
+        pulls = [f"{arm} ({total:,})" for arm, total in zip(self.arms, self._episode_pulls.sum(0), strict=True)]
         arms = ", ".join(pulls[:10]) + (", ..." if len(pulls) > 10 else "")
-        return "\n  ".join(
-            [f"ActionLog: {', '.join(sizes)}", f"{self.n_arms} arms (pulls): {arms}", *self.notes]
-        )
+        return "\n  ".join([f"ActionLog: {', '.join(sizes)}", f"{self.n_arms} arms (pulls): {arms}", *self.notes])
 
     def _repr_html_(self) -> str:
         return f"<pre style='white-space: pre-wrap'>{escape(repr(self))}</pre>"
@@ -203,9 +195,7 @@ class ActionLog:
         slots = np.repeat(np.arange(len(marks) - 1) * width + 1, np.diff(marks))
         slots += self.actions[rows]
         sums = np.bincount(slots, None if weights is None else weights[rows], (len(marks) - 1) * width)
-        return sums.reshape(-1, width)[:, 1:].astype(
-            np.int64 if weights is None else np.result_type(weights, 1)
-        )
+        return sums.reshape(-1, width)[:, 1:].astype(np.int64 if weights is None else np.result_type(weights, 1))
 
     def _known_before(self, batches: np.ndarray, delay: int, weights: np.ndarray | None = None) -> np.ndarray:
         """(batch, arm) pulls, or sums of `weights`, whose rewards had arrived when sorted `batches` began."""
@@ -225,9 +215,7 @@ class ActionLog:
         free = (self.actions != MISSED) & ~self.forced
         if warmup:
             ends = np.minimum(self.episode_starts[:-1] + warmup, self.episode_starts[1:])
-            for first, last in zip(
-                self.batch_starts[self.episode_starts[:-1]], self.batch_starts[ends], strict=True
-            ):
+            for first, last in zip(self.batch_starts[self.episode_starts[:-1]], self.batch_starts[ends], strict=True):
                 free[first:last] = False
         return free if self.counts is None else free & (self.counts > 0)
 
@@ -237,9 +225,7 @@ class ActionLog:
 
     def _step_counts(self, weights: np.ndarray | None) -> np.ndarray:
         """(step, arm) sums of the rows' weights."""
-        return self._sum_rows(
-            np.arange(len(self.actions) + 1) if self.counts is None else self.batch_starts, weights
-        )
+        return self._sum_rows(np.arange(len(self.actions) + 1) if self.counts is None else self.batch_starts, weights)
 
     def _stated_probabilities(self, warmup: int, purpose: str) -> np.ndarray:
         """(step, arm) logged probabilities, with NaN where the policy was not in charge."""
@@ -262,14 +248,10 @@ class ActionLog:
                 if name not in self.episodes:
                     raise InputError(f"{name}={label!r} was given, but the log has no {name} column")
                 known = self.episodes[name][chosen].unique().tolist()
-                chosen &= (
-                    self.episodes[name] == known[position_of(label, known, name, f"{name}s")]
-                ).to_numpy()
+                chosen &= (self.episodes[name] == known[position_of(label, known, name, f"{name}s")]).to_numpy()
         if chosen.sum() > 1:
             open_names = [name for name, values in self.episodes[chosen].items() if values.nunique() > 1]
-            examples = " and ".join(
-                f"{name}= ({listing(self.episodes[name].unique(), 3)})" for name in open_names
-            )
+            examples = " and ".join(f"{name}= ({listing(self.episodes[name].unique(), 3)})" for name in open_names)
             raise InputError(f"the log has {self.n_episodes:,} episodes: pick one with {examples}")
         return int(chosen.argmax())
 
@@ -285,10 +267,7 @@ class ActionLog:
 
         return replace(
             self,
-            **{
-                name: take(getattr(self, name), rows)
-                for name in ("actions", "forced", "rounds", "counts", "rewards")
-            },
+            **{name: take(getattr(self, name), rows) for name in ("actions", "forced", "rounds", "counts", "rewards")},
             batch_starts=starts,
             episode_starts=np.append(firsts, len(batches)),
             batch_labels=take(self.batch_labels, batches),
@@ -305,13 +284,9 @@ class ActionLog:
         cut = {name: None if values is None else values[:end].copy() for name, values in cut.items()}
         cut["actions"][-1], cut["forced"][-1] = MISSED, False
         probabilities = (
-            part.probabilities
-            if part.probabilities is None or part.counts is not None
-            else part.probabilities[:end]
+            part.probabilities if part.probabilities is None or part.counts is not None else part.probabilities[:end]
         )
-        return replace(
-            part, **cut, probabilities=probabilities, batch_starts=np.append(part.batch_starts[:-1], end)
-        )
+        return replace(part, **cut, probabilities=probabilities, batch_starts=np.append(part.batch_starts[:-1], end))
 
 
 def require_log(log: Any) -> None:

@@ -31,10 +31,7 @@ def read_arms(
     """Each row's position among the arms, −1 where the cell is empty, and the arms' labels."""
     codes, seen = cells.labels(column, source)
     nearly_all_different = len(seen) > max(50, len(column) / 2) and arms is None and not counted
-    if (
-        max(len(seen), 0 if arms is None else len(declared_arms(arms, source))) > limits.ARMS
-        or nearly_all_different
-    ):
+    if max(len(seen), 0 if arms is None else len(declared_arms(arms, source))) > limits.ARMS or nearly_all_different:
         raise source.error(
             f"column {column.name!r} has {len(seen):,} different labels in {len(column):,} rows, too many for arms "
             f"(the limit is {limits.ARMS}). Is it a user ID? Name the arm column with {option('arm')}"
@@ -46,17 +43,13 @@ def read_arms(
                 "giving one spelling to merge them or both to keep them apart"
             )
         for label in {"NA", "NaN", "nan", "null", "None", "N/A"}.intersection(seen):
-            source.notes.append(
-                f"{label!r} is read as an arm; if it marks a missed round, pass missing={label!r}"
-            )
+            source.notes.append(f"{label!r} is read as an arm; if it marks a missed round, pass missing={label!r}")
         return codes, seen
     names = declared_arms(arms, source)
     places = [find(label, names) for label in seen]
     if None in places:
         stranger = codes == places.index(None)
-        raise source.cell_error(
-            column, stranger, f"{{}} is not among the declared arms {listing(names)}; add it"
-        )
+        raise source.cell_error(column, stranger, f"{{}} is not among the declared arms {listing(names)}; add it")
     return np.array([*places, -1], dtype=np.int32)[codes], names
 
 
@@ -82,23 +75,17 @@ def rounding_unit(probabilities: np.ndarray) -> float:
     return 0.0
 
 
-def read_probabilities(
-    logged: Mapping[str, pd.Series], names: list[Any], source: Source
-) -> np.ndarray | None:
+def read_probabilities(logged: Mapping[str, pd.Series], names: list[Any], source: Source) -> np.ndarray | None:
     """(row, arm) probabilities, with NaN on the rows that have none."""
     by_arm = {place: column for name, column in logged.items() if (place := find(name, names)) is not None}
     if not by_arm:
         if logged:
-            source.notes.append(
-                f"columns that match no arm: {listing(column.name for column in logged.values())}"
-            )
+            source.notes.append(f"columns that match no arm: {listing(column.name for column in logged.values())}")
         return None
     for place, name in enumerate(names):
         if place not in by_arm:
             remedy = option(f"p_{name}")
-            raise source.error(
-                f"other arms have a probability column but {name!r} has none; add it, or use {remedy}"
-            )
+            raise source.error(f"other arms have a probability column but {name!r} has none; add it, or use {remedy}")
     table = np.column_stack([cells.numbers(by_arm[place], source) for place in range(len(names))])
     given = ~np.isnan(table).all(axis=1)
     for place, column in by_arm.items():

@@ -58,15 +58,11 @@ def assemble(
     batch, batch_names = cells.times(columns["batch"], source) if "batch" in columns else (None, None)
     rounds = _rounds(columns["round"], episode, source) if "round" in columns and not counted else None
     forced = cells.flags(columns["forced"], source) if "forced" in columns else np.zeros(size, dtype=bool)
-    keys = [
-        key for key in (episode, batch, *((actions, forced) if counted else (rounds,))) if key is not None
-    ]
+    keys = [key for key in (episode, batch, *((actions, forced) if counted else (rounds,))) if key is not None]
     order = np.lexsort(keys[::-1])
     episode = episode[order]
     new_episode = np.diff(episode, prepend=-1) != 0
-    new_batch = (
-        np.ones(size, dtype=bool) if batch is None else new_episode | (np.diff(batch[order], prepend=-1) != 0)
-    )
+    new_batch = np.ones(size, dtype=bool) if batch is None else new_episode | (np.diff(batch[order], prepend=-1) != 0)
     if counted:
         _check_counted_once(columns, order, actions[order], forced[order], new_batch, source)
     elif rounds is None:
@@ -88,19 +84,12 @@ def assemble(
         episode_starts=np.append(np.flatnonzero(new_episode[new_batch]), len(batch_starts) - 1),
         batch_labels=None if batch is None or batch_names is None else batch_names[batch[order[new_batch]]],
         episodes=episodes,
-        probabilities=None
-        if probabilities is None
-        else probabilities[order[new_batch] if counted else order],
+        probabilities=None if probabilities is None else probabilities[order[new_batch] if counted else order],
         rewards=rewards,
     )
     if not log._episode_pulls.any():
         raise source.error("no arm was ever pulled")
-    if (
-        batch is not None
-        and log.n_batches == log.n_episodes
-        and not counted
-        and tidy(columns["batch"].name) != "batch"
-    ):
+    if batch is not None and log.n_batches == log.n_episodes and not counted and tidy(columns["batch"].name) != "batch":
         raise source.error(
             f"column {columns['batch'].name!r} would put each episode in a single batch, in which nothing is "
             f"learned; if it is not the batch, pass {option('batch', None)}"
@@ -119,26 +108,17 @@ def _episodes(columns: Mapping[str, pd.Series], source: Source) -> tuple[np.ndar
         if (codes < 0).any():
             raise source.cell_error(columns[role], codes < 0, f"{{}} names no {role}; fill it in")
         if twins := case_twins(names):
-            raise source.error(
-                f"the {role}s {twins[0]!r} and {twins[1]!r} differ only by case; use one spelling"
-            )
+            raise source.error(f"the {role}s {twins[0]!r} and {twins[1]!r} differ only by case; use one spelling")
         number = number * len(names) + codes
     _, firsts, number = np.unique(number, return_index=True, return_inverse=True)
-    return number, pd.DataFrame(
-        {role: pd.Index(names)[codes[firsts]] for role, (codes, names) in found.items()}
-    )
+    return number, pd.DataFrame({role: pd.Index(names)[codes[firsts]] for role, (codes, names) in found.items()})
 
 
 def _rounds(column: pd.Series, episode: np.ndarray, source: Source) -> np.ndarray:
     if np.isfinite(cells.numbers(column.iloc[:20], source, grouped=True)).any():
         return cells.whole_numbers(column, source, "round number")
     source.notes.append(f"rounds are numbered from 1 in the order of {column.name!r}")
-    return (
-        pd.Series(cells.times(column, source)[0])
-        .groupby(episode)
-        .rank(method="dense")
-        .to_numpy(dtype=np.int64)
-    )
+    return pd.Series(cells.times(column, source)[0]).groupby(episode).rank(method="dense").to_numpy(dtype=np.int64)
 
 
 def _marking(row: int, size: int) -> np.ndarray:

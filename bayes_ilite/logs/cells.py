@@ -11,13 +11,9 @@ import pandas as pd
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.labels import as_typed, natural_key, plain
 
-_GROUPED = re.compile(
-    r"[-+]?[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{3}(?P<more>(?:(?P=mark)\d{3})*)(?P<tail>[.,]\d+)?"
-)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{3}(?P<more>(?:(?P=mark)\d{3})*)(?P<tail>[.,]\d+)?")
 _DAY_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})(?!\d)")
-_DATE_LIKE = re.compile(
-    r"\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d$|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I
-)
+_DATE_LIKE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d$|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
 _ABSENT = {"", "na", "nan", "n/a", "null", "none", "#n/a"}
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "forced"), True) | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "f", "no", "n", "free"), False
@@ -52,9 +48,7 @@ def distinct(column: pd.Series, source: Source) -> tuple[np.ndarray, list[Any]]:
     try:
         codes, raw = pd.factorize(column)
     except (TypeError, NotImplementedError):
-        raise source.error(
-            f"column {column.name!r} holds lists or records; each cell must be one value"
-        ) from None
+        raise source.error(f"column {column.name!r} holds lists or records; each cell must be one value") from None
     values = [plain(value) for value in raw]
     kept = [value for value in dict.fromkeys(values) if value != "" and str(value) != source.missing]
     places = {value: place for place, value in enumerate(kept)}
@@ -94,9 +88,7 @@ def numbers(column: pd.Series, source: Source, grouped: bool = False) -> np.ndar
         except (ValueError, TypeError):
             pass
     codes, values = distinct(column, source)
-    return np.array([_number(value, source.decimal if grouped else None) for value in values] + [np.nan])[
-        codes
-    ]
+    return np.array([_number(value, source.decimal if grouped else None) for value in values] + [np.nan])[codes]
 
 
 def whole_numbers(column: pd.Series, source: Source, what: str) -> np.ndarray:
@@ -154,14 +146,10 @@ def _dates(values: list[Any], column: pd.Series, codes: np.ndarray, source: Sour
     dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     for unread, first in ((texts.str.match(_DAY_MONTH.pattern), dayfirst), (dates.isna(), False)):
         unread &= dates.isna()
-        dates[unread] = pd.to_datetime(
-            texts[unread], format="mixed", dayfirst=first, errors="coerce", utc=True
-        )
+        dates[unread] = pd.to_datetime(texts[unread], format="mixed", dayfirst=first, errors="coerce", utc=True)
     undated = dates.isna() | ~texts.str.contains(r"\d{4}|\d+\W+\w+\W+\d+")
     if undated.any():
-        raise source.cell_error(
-            column, undated.to_numpy()[codes], "{} is not a full date; write it as 2024-03-31"
-        )
+        raise source.cell_error(column, undated.to_numpy()[codes], "{} is not a full date; write it as 2024-03-31")
     return pd.DatetimeIndex(dates).tz_localize(None)
 
 
@@ -177,16 +165,12 @@ def times(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Index]:
     elif any(dated):
         keys = _dates(values, column, codes, source)
     elif np.isfinite(parsed).any():
-        raise source.cell_error(
-            column, ~np.isfinite(parsed)[codes], "{} is not a number like the other cells"
-        )
+        raise source.cell_error(column, ~np.isfinite(parsed)[codes], "{} is not a number like the other cells")
     elif len({re.sub(r"\d+", "0", str(value)) for value in values}) == 1:
         ranks, names = labels(column, source)
         return ranks, pd.Index(names)
     else:
-        source.notes.append(
-            f"the labels in {column.name!r} have no order of their own: the file's order is used"
-        )
+        source.notes.append(f"the labels in {column.name!r} have no order of their own: the file's order is used")
         return codes, pd.Index(values)
     ranks, ordered = pd.factorize(keys, sort=True)
     return ranks[codes], ordered

@@ -51,9 +51,7 @@ def read_log(
         sheet: Which sheet of a workbook to read.
     """
     if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"expected a file's path, not a {type(path).__name__}; for a table use ActionLog.from_frame"
-        )
+        raise InputError(f"expected a file's path, not a {type(path).__name__}; for a table use ActionLog.from_frame")
     source = Source(str(path), dayfirst=dayfirst, missing=missing)
     try:
         frame = _read_table(Path(path), source, columns or {}, encoding, sheet)
@@ -62,9 +60,7 @@ def read_log(
     except OSError as error:
         raise source.error(f"cannot be read ({error.strerror or error}); check the path") from None
     except (ValueError, EOFError, LookupError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
-        raise source.error(
-            f"is damaged or not a table ({' '.join(str(error).split())}); export it again"
-        ) from None
+        raise source.error(f"is damaged or not a table ({' '.join(str(error).split())}); export it again") from None
     if decimal is not None:
         require_choice("decimal", decimal, (".", ","))
         source.decimal = decimal
@@ -143,9 +139,7 @@ def _find_header(rows: list[list[Any]], mapping: Mapping[str, Any]) -> tuple[tup
     usual = sorted(width for width in widths if width) or [0]
     scores = [header_score(row, mapping) for row in rows]
     # A header is about as wide as the data; a line such as `Date,2024-01-05` above it is not.
-    wide_enough = [
-        place for place, width in enumerate(widths) if width and width >= usual[len(usual) // 2] - 1
-    ]
+    wide_enough = [place for place, width in enumerate(widths) if width and width >= usual[len(usual) // 2] - 1]
     if not wide_enough:
         return (0, 0), 0
     best = max(wide_enough, key=lambda place: (scores[place], widths[place] if scores[place] else 0, -place))
@@ -156,8 +150,7 @@ def _read_delimited(text: str, source: Source, mapping: Mapping[str, Any]) -> pd
     source.all_text = True
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     previews = {
-        mark: list(islice(csv.reader(io.StringIO(text[:500_000]), delimiter=mark), _PREVIEW_ROWS))
-        for mark in ",;\t|"
+        mark: list(islice(csv.reader(io.StringIO(text[:500_000]), delimiter=mark), _PREVIEW_ROWS)) for mark in ",;\t|"
     }
     headers = {mark: _find_header(rows, mapping) for mark, rows in previews.items()}
     mark = max(headers, key=lambda mark: headers[mark][0])
@@ -179,9 +172,7 @@ def _under_header(grid: pd.DataFrame, source: Source) -> pd.DataFrame:
     """`grid` starts at the header row."""
     header = [cell.strip() if isinstance(cell, str) else cell for cell in grid.iloc[0]]
     body = grid.iloc[1:]
-    filled = (
-        body.apply(lambda column: column.astype(str).str.strip() != "") if len(body) else body.astype(bool)
-    )
+    filled = body.apply(lambda column: column.astype(str).str.strip() != "") if len(body) else body.astype(bool)
     last_named = max((place for place, name in enumerate(header) if not is_unnamed(name)), default=0)
     overflowing = filled.iloc[:, last_named + 1 :].any(axis=1)
     if overflowing.any():

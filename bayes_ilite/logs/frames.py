@@ -24,9 +24,7 @@ def log_from_actions(
     actions: Any, arms: Sequence[Any] | None, batch_size: Any, probabilities: Any, forced: Any, rewards: Any
 ) -> ActionLog:
     source = Source("the actions")
-    actions = (
-        actions if isinstance(actions, np.ndarray | pd.Series) else pd.Series(list(actions), dtype=object)
-    )
+    actions = actions if isinstance(actions, np.ndarray | pd.Series) else pd.Series(list(actions), dtype=object)
     if actions.ndim != 1:
         raise source.error("expected one label a round; for a table of counts use ActionLog.from_counts")
     index = pd.RangeIndex(1, len(actions) + 1)
@@ -115,9 +113,7 @@ def _probability_columns(frame: pd.DataFrame, roles: Mapping[str, Any]) -> dict[
     return {name[2:].strip(): frame[header] for name, header in (named | mapped).items()}
 
 
-def _note_columns(
-    roles: Mapping[str, Any], logged: Mapping[str, Any], frame: pd.DataFrame, source: Source
-) -> None:
+def _note_columns(roles: Mapping[str, Any], logged: Mapping[str, Any], frame: pd.DataFrame, source: Source) -> None:
     used = [*roles.values(), *(column.name for column in logged.values())]
     source.notes.append("columns: " + ", ".join(f"{role} = {header!r}" for role, header in roles.items()))
     unused = [header for header in frame.columns if header not in used]
@@ -174,29 +170,21 @@ def _wide_log(
         counted = pd.RangeIndex(1, len(frame) + 1)
         given = frame.iloc[:, 0] if is_unnamed(frame.columns[0]) else frame.index
         numbered = isinstance(given, pd.RangeIndex) or (source.all_text and given is frame.index)
-        keys["batch"] = keys.pop(
-            "round", pd.Series(counted if numbered else given, frame.index, name="batch")
-        )
+        keys["batch"] = keys.pop("round", pd.Series(counted if numbered else given, frame.index, name="batch"))
     keys.pop("round", None)
     taken = [*roles.values(), *(column.name for column in logged.values())]
-    headers = [
-        h for h in frame.columns if h not in taken and not is_unnamed(h) and tidy(h) not in _TOTAL_NAMES
-    ]
+    headers = [h for h in frame.columns if h not in taken and not is_unnamed(h) and tidy(h) not in _TOTAL_NAMES]
     if arms is not None:
         wanted = {tidy(arm) for arm in declared_arms(arms, source)}
         headers = [header for header in headers if tidy(header) in wanted]
     if len(headers) < 2:
-        raise source.error(
-            f"a table of counts needs a column for each of two or more arms; it has {len(headers)}"
-        )
+        raise source.error(f"a table of counts needs a column for each of two or more arms; it has {len(headers)}")
     names = [plain(header) for header in headers]
     names = as_typed(names) if source.all_text else names
     kept = ~keys["batch"].map(tidy).isin(_TOTAL_NAMES).to_numpy()
     if not kept.all():
         source.notes.append(f"rows left out: the total in row {frame.index[~kept][0]}")
-    counts = np.column_stack(
-        [cells.whole_numbers(frame[header][kept], source, "count") for header in headers]
-    )
+    counts = np.column_stack([cells.whole_numbers(frame[header][kept], source, "count") for header in headers])
     _note_columns(
         roles | {f"counts of {name}": h for name, h in zip(names, headers, strict=True)},
         logged,

@@ -52,9 +52,7 @@ def assign_roles(
                 header for header in headers if tidy(header) == tidy(name)
             ]
             if len(matches) != 1:
-                raise source.error(
-                    f"no single column is named {name!r}; the columns are {listing(headers, 20)}"
-                )
+                raise source.error(f"no single column is named {name!r}; the columns are {listing(headers, 20)}")
             assigned[role] = matches[0]
     for role in (role for role in roles if role not in mapping):
         free = [header for header in headers if header not in assigned.values()]
@@ -63,9 +61,7 @@ def assign_roles(
         # The arm decides everything, so even a column called `arm` does not overrule a rival.
         candidates = exact if exact and role != "arm" else candidates
         if len(candidates) > 1 and role != "reward":
-            raise source.error(
-                f"columns {listing(candidates)} could each be the {role}; pick one with {option(role)}"
-            )
+            raise source.error(f"columns {listing(candidates)} could each be the {role}; pick one with {option(role)}")
         if len(candidates) == 1:
             assigned[role] = candidates[0]
     return assigned

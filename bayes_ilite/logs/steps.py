@@ -10,9 +10,7 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
 
 
-def step_table(
-    log: ActionLog, steps: np.ndarray, references: np.ndarray | None, **values: Any
-) -> pd.DataFrame:
+def step_table(log: ActionLog, steps: np.ndarray, references: np.ndarray | None, **values: Any) -> pd.DataFrame:
     """Keys (subject, episode, round or batch, arm, reference), then `values`, each a (step, arm) array."""
     episode = log._episode_of(log._batch_of_steps(steps))
     table = {name: labels.array.take(episode).repeat(log.n_arms) for name, labels in log.episodes.items()}
@@ -40,17 +38,13 @@ def spread_out(length: int, most: int) -> np.ndarray:
     """At most `most` positions in range(length): half evenly spaced, half evenly on a log scale."""
     if length <= most:
         return np.arange(length)
-    both = np.concatenate(
-        [np.geomspace(1, length, most // 2), np.linspace(0, length, most - most // 2 + 1)[1:]]
-    )
+    both = np.concatenate([np.geomspace(1, length, most // 2), np.linspace(0, length, most - most // 2 + 1)[1:]])
     return np.unique(both.round().astype(np.int64)) - 1
 
 
 def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.ndarray:
     """The steps with these round numbers or batch labels: in the order given within one episode, else sorted."""
-    wanted = pd.Index(
-        list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-    )
+    wanted = pd.Index(list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
     if wanted.empty:
         raise InputError(f"no {log.step_name} was asked for")
     first, last = (0, None) if episode is None else log._step_starts[episode : episode + 2]
@@ -60,9 +54,7 @@ def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.nd
     steps = np.flatnonzero(known.isin(wanted))
     absent = wanted[~wanted.isin(known[steps])]
     if len(absent):
-        raise InputError(
-            f"the log has no {log.step_name} {absent[0]}: they run from {known[0]} to {known[-1]}"
-        )
+        raise InputError(f"the log has no {log.step_name} {absent[0]}: they run from {known[0]} to {known[-1]}")
     return steps if episode is None else first + steps[known[steps].get_indexer(wanted)]
 
 

@@ -35,11 +35,7 @@ def _beliefs(learner: Learner) -> list[str]:
             f"The typical true rate is {_value(parameters.stated(learner, 'base_rate'))}, and the variance of the "
             f"arms' log odds around it is {_value(world)}.",
         ]
-    spread = (
-        "is the covariance matrix given"
-        if learner.prior_covariance
-        else f"is {_value(learner.prior_variance)}"
-    )
+    spread = "is the covariance matrix given" if learner.prior_covariance else f"is {_value(learner.prior_variance)}"
     return [
         f"Rewards are Gaussian, and their variance is {_value(learner.noise_variance)}.",
         f"Its prior mean is {_value(learner.prior_mean)}, and its prior variance {spread}.",
@@ -55,11 +51,7 @@ def assumptions(fit: Fit) -> list[str]:
     return [
         f"The learner chooses by {policy}, never forgets, and faces arms that do not change.",
         *_beliefs(learner),
-        *(
-            sentence.format(_value(changed[name]))
-            for name, sentence in _ADJUSTMENTS.items()
-            if name in changed
-        ),
+        *(sentence.format(_value(changed[name])) for name, sentence in _ADJUSTMENTS.items() if name in changed),
         f"The evidence is {fit._record.evidence}.",
     ]
 

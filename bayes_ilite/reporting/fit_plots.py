@@ -38,8 +38,9 @@ def plot_gaps(
     subject: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """`fit.gaps()` over time, a panel for each arm, or all on `ax`. By default, the first episode's 30 most pulled arms.
+    """`fit.gaps()` over time, a panel for each arm, or all on `ax`.
 
+    By default it shows the first episode's 30 most pulled arms.
     A rug shows the arm's pulls. The relevant ones are the closed form's if given, else those where
     the fitted probabilities of the arm and the reference are both at least 0.2.
     """
@@ -52,8 +53,9 @@ def plot_gaps(
     true_gaps = None if truth is None else truth._gaps(fit._references)[steps]
     if closed_form is not None and not np.array_equal(closed_form._references, fit._references):
         raise InputError("the closed form and the fit must be of one log, with the same reference")
+    figure: Any
     figure, axes = (ax.figure, [ax] * len(shown)) if ax else style.panels(len(shown), sharex=True)
-    marked = relevant_rows(fit._posterior, number, reference) if closed_form is None else None
+    marked = closed_form._relevant.nonzero()[0] if closed_form else relevant_rows(fit._posterior, number, reference)
     for place, (arm, panel) in enumerate(zip(shown, axes, strict=True)):
         rows, name = gaps.iloc[arm :: log.n_arms], f"arm {literal(log.arms[arm])}"
         line = style.series_style(place if ax else 0)
@@ -80,7 +82,7 @@ def plot_gaps(
                 label="truth" if not (ax and place) else None,
             )
         if closed_form is not None:
-            dots = {
+            dots: dict[str, Any] = {
                 "color": line["color"] if ax else RED,
                 "markersize": 2 if len(steps) > 100 else 6,
                 "alpha": 0.6,
@@ -92,7 +94,7 @@ def plot_gaps(
         style.format_time(panel, log._step_labels[:1], log_time)
         if not ax:
             panel.set_title(name, loc="left", fontsize="medium")
-            _rug(panel, log, number, arm, marked, closed_form)
+            _rug(panel, log, number, arm, marked)
     labels = (_time_label(log, number), f"believed gap behind arm {literal(log.arms[reference])}")
     if ax:
         ax.set(xlabel=labels[0], ylabel=labels[1])
@@ -108,9 +110,7 @@ def plot_gap_density(
 ) -> Figure:
     """`fit.gap_draws()` at one round or batch, by default the last, as a density for each arm."""
     log, number = fit.log, _episode(fit.log, episode, subject)
-    step = (
-        log._step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
-    )
+    step = log._step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
     means, reference = next(fit._posterior.means(step))[1][0], fit._references[number]
     gaps = means[:, [reference]] - means
     shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
@@ -139,9 +139,7 @@ def plot_believed_best(
         rest = 1 - chances[:, leaders].sum(axis=1)
         panel.plot(time, rest, color=GREY, linewidth=1, label=f"any of the other {log.n_arms - len(leaders)}")
     style.format_time(panel, log._step_labels[:1], log_time)
-    panel.set(
-        xlabel=_time_label(log, number), ylabel="probability of being believed best", ylim=(-0.02, 1.02)
-    )
+    panel.set(xlabel=_time_label(log, number), ylabel="probability of being believed best", ylim=(-0.02, 1.02))
     if ax:
         ax.legend(frameon=False, fontsize="small")
     else:
@@ -238,14 +236,12 @@ def _time_label(log: ActionLog, episode: int) -> str:
     return ("date" if dated else log.step_name) + (f" ({keys})" if keys else "")
 
 
-def _rug(
-    ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray | None, closed: ClosedForm | None
-) -> None:
+def _rug(ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray) -> None:
     if log.rounds is None:
         return
     first, last = log._step_starts[episode : episode + 2]
     pulls = first + np.flatnonzero(log.actions[first:last] == arm)
-    relevant = pulls[np.isin(pulls, marked)] if closed is None else pulls[closed._relevant[pulls, arm] > 0]
+    relevant = pulls[np.isin(pulls, marked)]
     low, high = ax.get_ylim()
     ax.set_ylim(low - 0.16 * (high - low), high)
     for rows, height, colour, label in (
@@ -254,7 +250,7 @@ def _rug(
     ):
         rounds = log.rounds[rows[spread_out(len(rows), _MOST_TICKS)]]
         if len(rounds):
-            ticks = {
+            ticks: dict[str, Any] = {
                 "color": colour,
                 "markersize": 5,
                 "markeredgewidth": 0.7,
@@ -272,6 +268,4 @@ def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _ridge(ax: Axes, draws: np.ndarray, base: float, color: str) -> None:
     grid, density = _density(draws)
-    ax.fill_between(
-        grid, base, base + 0.85 * density / density.max(), facecolor=(color, 0.4), edgecolor=color
-    )
+    ax.fill_between(grid, base, base + 0.85 * density / density.max(), facecolor=(color, 0.4), edgecolor=color)

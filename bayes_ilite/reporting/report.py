@@ -61,9 +61,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     environment.filters["table"] = lambda table: Markup(
         table_html(table.rename(columns=lambda name: name.replace("_", " ")))
     )
-    page = environment.from_string(
-        files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    ).render(
+    page = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).render(
         answer=fit.summary(),
         check=fit.diagnose() if fit._record.kind == "custom" else fit.check(),
         diagnosis=fit.diagnose(),
@@ -83,9 +81,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
 def _closed_form(fit: Fit) -> tuple[Any, Summary]:
     log = fit.log
     if log._step_starts[-1] * log.n_arms > _MOST_CLOSED_FORM_CELLS:
-        return None, agreement(
-            fit, None, ["The log is too long to invert round by round here; use the ilite command."]
-        )
+        return None, agreement(fit, None, ["The log is too long to invert round by round here; use the ilite command."])
     try:
         closed, notes = closed_form_beside(log, fit.learner, reference=fit._named_reference)
     except InputError as reason:

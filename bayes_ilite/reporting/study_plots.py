@@ -20,8 +20,9 @@ _BINS = 10
 def plot_comparison(comparison: Comparison, *, log_time: bool = False) -> Figure:
     """`comparison.gaps` for the first episode, with `comparison.real_time` as points with intervals."""
     fit, log = comparison.fit, comparison.fit.log
-    shown = {"truth": comparison.truth, "closed_form": comparison.closed_form, "prob": comparison.prob}
-    figure = plot_gaps(fit, **shown, log_time=log_time)
+    figure = plot_gaps(
+        fit, truth=comparison.truth, closed_form=comparison.closed_form, prob=comparison.prob, log_time=log_time
+    )
     if len(comparison.real_time):
         for arm, ax in zip(chosen_arms(log, 0, None, fit._references[0]), figure.axes, strict=True):
             rows = comparison.real_time.iloc[arm :: log.n_arms]
@@ -63,17 +64,13 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
         ax.hlines(height, ours["lower"], ours["upper"], color=BLUE)
         ax.plot(ours["gap"], height, "o", color=BLUE, markersize=4, label="posterior and its interval")
         if theirs["gap"].notna().any():
-            ax.plot(
-                theirs["gap"], -theirs["assumption"].map(names.index), "x", color=RED, label="closed form"
-            )
+            ax.plot(theirs["gap"], -theirs["assumption"].map(names.index), "x", color=RED, label="closed form")
         if "truth" in rows:
             ax.axvline(rows["truth"].iloc[0], color="black", linewidth=1, label="truth")
         ax.set_yticks(-np.arange(len(names)), [literal(name, 44) for name in names], fontsize="small")
         ax.set_title(f"arm {literal(arm)}", loc="left", fontsize="medium")
     reference = literal(table["reference"].iloc[0])
-    figure.supxlabel(
-        f"believed gap behind arm {reference} at {step} {literal(step_label(last))}", fontsize="medium"
-    )
+    figure.supxlabel(f"believed gap behind arm {reference} at {step} {literal(step_label(last))}", fontsize="medium")
     style.legend_above(figure, axes)
     return figure
 
@@ -82,9 +79,7 @@ def plot_calibration(result: Calibration) -> Figure:
     """`result.ranks`: a histogram of ranks for each checkpoint, then coverage at every level, then recovery."""
     ranks, step = result.ranks, result.table.columns[0]
     checkpoints = result.table[step].tolist()
-    figure, axes = style.new_figure(
-        (len(checkpoints) + 3) // 2, 2, 6.4, 0.6 + 2.1 * ((len(checkpoints) + 3) // 2)
-    )
+    figure, axes = style.new_figure((len(checkpoints) + 3) // 2, 2, 6.4, 0.6 + 2.1 * ((len(checkpoints) + 3) // 2))
     cells = list(axes.flat)
     for label, ax in zip(checkpoints, cells, strict=False):
         sampled = ranks.loc[(ranks[step] == label) & ranks["sampled"], "rank"]
@@ -101,9 +96,7 @@ def plot_calibration(result: Calibration) -> Figure:
     for ax in spare:
         ax.remove()
     levels = np.linspace(0, 1, 51)
-    coverage.plot(
-        levels, (np.abs(2 * ranks["rank"].to_numpy() - 1) <= levels[:, None]).mean(axis=1), color=BLUE
-    )
+    coverage.plot(levels, (np.abs(2 * ranks["rank"].to_numpy() - 1) <= levels[:, None]).mean(axis=1), color=BLUE)
     coverage.set(xlabel="stated probability", ylabel="share that held the truth")
     end = ranks[ranks[step] == checkpoints[-1]]
     recovery.plot(end["truth"], end["mean"], ".", color=GREEN, markersize=3)
@@ -124,15 +117,11 @@ def plot_experiment(name: str, table: pd.DataFrame) -> Figure:
     )
     series = table["series"].unique().tolist()
     for ((link, arms), rows), line in zip(settings, axes, strict=True):
-        line[0].set_ylabel(
-            ", ".join([link] * (link != "both") + [f"K = {arms}"] * (arms > 0)), fontweight="bold"
-        )
+        line[0].set_ylabel(", ".join([link] * (link != "both") + [f"K = {arms}"] * (arms > 0)), fontweight="bold")
         for measure, ax in zip(measures, line, strict=True):
             for label, curve in rows[rows["measure"] == measure].groupby("series", sort=False):
                 look = style.series_style(series.index(label))
-                ax.fill_between(
-                    curve["x"], curve["lower"], curve["upper"], color=look["color"], alpha=0.2, linewidth=0
-                )
+                ax.fill_between(curve["x"], curve["lower"], curve["upper"], color=look["color"], alpha=0.2, linewidth=0)
                 ax.plot(curve["x"], curve["mean"], **look, label=label)
             ax.set_xscale("log" if family.x == "round" else "linear")
     for measure, ax in zip(measures, axes[0], strict=True):

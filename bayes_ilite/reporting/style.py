@@ -29,9 +29,7 @@ def literal(label: Any, longest: int = _LONGEST_LABEL) -> str:
     return (text if len(text) <= longest else f"{text[: longest - 9]}…{text[-8:]}").replace("$", r"\$")
 
 
-def new_figure(
-    rows: int, columns: int, width: float, height: float, **sharing: Any
-) -> tuple[Figure, np.ndarray]:
+def new_figure(rows: int, columns: int, width: float, height: float, **sharing: Any) -> tuple[Figure, np.ndarray]:
     figure, axes = pyplot.subplots(
         rows, columns, figsize=(width, height), layout="constrained", squeeze=False, **sharing
     )
@@ -70,9 +68,7 @@ def label_axes(figure: Figure, x: str, y: str) -> None:
 
 
 def legend_above(figure: Figure, axes: list[Axes], columns: int = 3) -> None:
-    entries = {
-        label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
+    entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     if entries:
         figure.legend(
             entries.values(),

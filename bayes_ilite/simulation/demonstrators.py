@@ -43,9 +43,7 @@ class Maillard(_OnSampleMeans):
     """Maillard sampling: p_a ∝ exp(−N_a Δ̂_a² / 2α²)."""
 
     def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
-        return softmax(
-            -pulls * (means.max(axis=1, keepdims=True) - means) ** 2 / (2 * self.noise_variance), axis=1
-        )
+        return softmax(-pulls * (means.max(axis=1, keepdims=True) - means) ** 2 / (2 * self.noise_variance), axis=1)
 
 
 class BoltzmannGumbel(_OnSampleMeans):
@@ -68,9 +66,7 @@ class _WithRadius(_OnSampleMeans):
         """Hoeffding's radius at δ = 1/T², or with an `exponent` β, Guo et al.'s α √(2 (T^β − 1) / (β n))."""
         if self.exponent is None:
             return confidence_radius(pulls, 1 / max(horizon, 2) ** 2, self.noise_variance)
-        return np.sqrt(
-            2 * self.noise_variance * (horizon**self.exponent - 1) / (self.exponent * np.asarray(pulls))
-        )
+        return np.sqrt(2 * self.noise_variance * (horizon**self.exponent - 1) / (self.exponent * np.asarray(pulls)))
 
 
 class UCB(_WithRadius):

@@ -49,22 +49,11 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
     )
     shape = (runs, batches, arms)
     drawn = shape if counted else (runs, rounds)
-    plays = Plays(
-        np.zeros(drawn, np.int64 if counted else np.int32), np.zeros(drawn), np.empty(shape), np.empty(shape)
-    )
+    plays = Plays(np.zeros(drawn, np.int64 if counted else np.int32), np.zeros(drawn), np.empty(shape), np.empty(shape))
     luck = rng.random(drawn)
-    noise = (
-        rng.random(drawn)
-        if world.noise_sd is None
-        else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
-    )
+    noise = rng.random(drawn) if world.noise_sd is None else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
     learner = demonstrator.learner if isinstance(demonstrator, Player) else None
-    if (
-        isinstance(demonstrator, Player)
-        and not counted
-        and batches == rounds
-        and suits_compiled_loop(demonstrator)
-    ):
+    if isinstance(demonstrator, Player) and not counted and batches == rounds and suits_compiled_loop(demonstrator):
         outputs = (plays.actions, plays.rewards, plays.probabilities, plays.means)
         play_compiled(demonstrator, world.means, schedule.imposed, luck, noise, *outputs)
         return plays
@@ -114,9 +103,7 @@ def _decision(demonstrator: Demonstrator, history: History) -> tuple[np.ndarray,
         raise InputError(f"{name} must return two arrays of shape (runs, arms) = {history.pulls.shape}")
     totals = shares.sum(axis=1, keepdims=True)
     if not (shares.min() >= 0 and np.abs(totals - 1).max() < 1e-6):
-        raise InputError(
-            f"{name} gave probabilities that are negative or do not sum to 1 in batch {history.batch + 1}"
-        )
+        raise InputError(f"{name} gave probabilities that are negative or do not sum to 1 in batch {history.batch + 1}")
     return shares / totals, means
 
 

@@ -6,9 +6,7 @@ import numpy as np
 from scipy import special
 
 
-def _widening_grid(
-    start: np.ndarray, end: np.ndarray, scale: np.ndarray, nodes: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _widening_grid(start: np.ndarray, end: np.ndarray, scale: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """(run, 1, node) trapezoid nodes and weights on start + scale·sinh(t); see learner/thompson.py for why."""
     t = np.arcsinh((end - start) / scale)[:, None, None] * np.linspace(0, 1, nodes)
     return start[:, None, None] + scale[:, None, None] * np.sinh(t), np.cosh(t)
@@ -19,9 +17,7 @@ def _normalised(mass: np.ndarray) -> np.ndarray:
 
 
 def gumbel_maxima(location: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    x, weight = _widening_grid(
-        (location - 3.3 * scale).max(1), (location + 28 * scale).max(1), 3 * scale.min(1), 72
-    )
+    x, weight = _widening_grid((location - 3.3 * scale).max(1), (location + 28 * scale).max(1), 3 * scale.min(1), 72)
     decay = np.exp((location[..., None] - x) / scale[..., None])
     return _normalised((decay * (weight * np.exp(-decay.sum(axis=1, keepdims=True)))).sum(axis=2) / scale)
 
@@ -59,8 +55,6 @@ def correlated_normal_maxima(mean: np.ndarray, covariance: np.ndarray) -> np.nda
         for other in range(arms - 1):
             allowed = special.ndtr(room[:, other] / root[:, other, other, None])
             chance *= allowed
-            room -= (
-                root[:, :, other, None] * special.ndtri(np.maximum(allowed * points[other], 1e-300))[:, None]
-            )
+            room -= root[:, :, other, None] * special.ndtri(np.maximum(allowed * points[other], 1e-300))[:, None]
         mass[:, arm] = chance.mean(axis=1)
     return _normalised(mass)

@@ -15,11 +15,9 @@ from bayes_ilite.simulation.protocol import History
 
 
 class Player:
-    """`numbers` may differ from run to run. Unless `exact`, Beta beliefs are treated as the Bayesian fit treats them."""
+    """`numbers` may differ from run to run. Unless `exact`, Beta beliefs get the Bayesian fit's approximation."""
 
-    def __init__(
-        self, learner: Learner, arms: Sequence[Any], numbers: Parameters, exact: bool = True
-    ) -> None:
+    def __init__(self, learner: Learner, arms: Sequence[Any], numbers: Parameters, exact: bool = True) -> None:
         self.learner, self.numbers, self.exact = learner, numbers, exact
         self.beliefs = Beliefs(learner, arms)
         self.rule = learner._rule(len(arms))
@@ -27,23 +25,17 @@ class Player:
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         return self.respond(history.pulls, history.sums, np.array(history.batch))
 
-    def respond(
-        self, pulls: np.ndarray, sums: np.ndarray, batch: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def respond(self, pulls: np.ndarray, sums: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities and means for (row, arm) evidence, `batch` batches into an episode."""
         means, sd = self.beliefs.after(self.numbers, pulls, sums)
         shares = np.exp(self._log_shares(pulls, sums, means, sd))
         return np.where((batch < self.learner.warmup)[..., None], 1 / pulls.shape[1], shares), means
 
-    def _log_shares(
-        self, pulls: np.ndarray, sums: np.ndarray, means: np.ndarray, sd: np.ndarray
-    ) -> np.ndarray:
+    def _log_shares(self, pulls: np.ndarray, sums: np.ndarray, means: np.ndarray, sd: np.ndarray) -> np.ndarray:
         learner, temperature, lapse = self.learner, self.numbers.temperature, self.numbers.lapse[..., 0]
         if learner._link is None and learner.prior_covariance is not None:
             covariance = posterior_covariance(learner, pulls)
-            return adjusted(
-                self.rule, correlated_normal_maxima(means, temperature[..., None] ** 2 * covariance), lapse
-            )
+            return adjusted(self.rule, correlated_normal_maxima(means, temperature[..., None] ** 2 * covariance), lapse)
         if learner._link is None and learner.rewards == "bernoulli":
             if self.exact:
                 return adjusted(self.rule, beta_maxima(*self.beliefs.beta(pulls, sums), temperature), lapse)

@@ -72,9 +72,7 @@ def simulate_runs(
     seed: int | None = None,
 ) -> list[Run]:
     """Independent runs of `simulate`, played together, which is much faster than one after another."""
-    plays, true_means, labels, schedule = _simulate(
-        learner, means, rounds, arms, batch_size, runs, (), counts, seed
-    )
+    plays, true_means, labels, schedule = _simulate(learner, means, rounds, arms, batch_size, runs, (), counts, seed)
     return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule) for run in range(runs)]
 
 
@@ -93,9 +91,7 @@ def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -
     wrong = ~np.isfinite(known) | (bernoulli & ((known < 0) | (known > trials)))
     if wrong.any():
         where = log.to_frame().iloc[int(wrong.argmax())].drop("reward", errors="ignore").to_dict()
-        raise InputError(
-            f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}"
-        )
+        raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
     batches = np.arange(log.n_batches)
     pulls, sums = (log._known_before(batches, learner.delay, weights) for weights in (None, known))
     player = Player(learner, log.arms, fixed_parameters(learner, log.arms, "replay"))
@@ -109,11 +105,7 @@ def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -
 
 
 def arm_labels(arms: Any) -> list[Any]:
-    labels = (
-        list(range(require_whole("arms", arms, 2)))
-        if np.isscalar(arms)
-        else declared_arms(arms, Source("arms"))
-    )
+    labels = list(range(require_whole("arms", arms, 2))) if np.isscalar(arms) else declared_arms(arms, Source("arms"))
     if not 2 <= len(labels) <= limits.ARMS:
         raise InputError(f"there must be from 2 to {limits.ARMS} arms, not {len(labels):,}")
     return labels
@@ -157,12 +149,8 @@ def _simulate(
         return play(demonstrator, World(true_means, noise_sd), schedule, rng), true_means, labels, schedule
 
 
-def _schedule(
-    rounds: Any, batch_size: Any, forced: Any, counts: bool, labels: list[Any], runs: int
-) -> Schedule:
-    rounds = require_whole(
-        "rounds", np.sum(batch_size) if rounds is None and np.ndim(batch_size) else rounds, 1
-    )
+def _schedule(rounds: Any, batch_size: Any, forced: Any, counts: bool, labels: list[Any], runs: int) -> Schedule:
+    rounds = require_whole("rounds", np.sum(batch_size) if rounds is None and np.ndim(batch_size) else rounds, 1)
     batches = len(batch_size) if np.ndim(batch_size) else rounds // require_whole("batch_size", batch_size, 1)
     cells = runs * len(labels) * (batches if counts else rounds)
     if cells > limits.TABLE_CELLS:
@@ -172,9 +160,7 @@ def _schedule(
         )
     offsets = batch_offsets(rounds, batch_size)
     if len(forced) > (0 if counts else rounds):
-        raise InputError(
-            "forced needs a log of rounds (not counts=True) with at least as many rounds as it lists"
-        )
+        raise InputError("forced needs a log of rounds (not counts=True) with at least as many rounds as it lists")
     if counts:
         return Schedule(offsets, np.zeros((len(offsets) - 1, len(labels)), dtype=np.int64))
     imposed = np.full(rounds, FREE)
@@ -182,32 +168,24 @@ def _schedule(
     return Schedule(offsets, imposed)
 
 
-def _as_run(
-    plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule
-) -> Run:
+def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule) -> Run:
     actions, arms = plays.actions[chosen], len(labels)
     episodes, sizes, counted = len(actions), np.diff(schedule.offsets), actions.ndim == 3
     batched = counted or len(sizes) < schedule.offsets[-1]
     rows = np.full(len(sizes), arms) if counted else sizes
     log = ActionLog(
         arms=tuple(labels),
-        actions=np.tile(np.arange(arms, dtype=np.int32), episodes * len(sizes))
-        if counted
-        else actions.ravel(),
+        actions=np.tile(np.arange(arms, dtype=np.int32), episodes * len(sizes)) if counted else actions.ravel(),
         forced=np.zeros(actions.size, dtype=bool) if counted else np.tile(schedule.imposed >= 0, episodes),
         rounds=None if counted else np.tile(np.arange(1, actions.shape[1] + 1), episodes),
         counts=actions.ravel() if counted else None,
         batch_starts=np.concatenate([[0], np.cumsum(np.tile(rows, episodes))]),
         episode_starts=np.arange(episodes + 1) * len(sizes),
         batch_labels=pd.Index(np.tile(np.arange(1, len(sizes) + 1), episodes)) if batched else None,
-        episodes=pd.DataFrame(
-            {"episode": np.arange(1, episodes + 1)} if episodes > 1 else None, range(episodes)
-        ),
+        episodes=pd.DataFrame({"episode": np.arange(1, episodes + 1)} if episodes > 1 else None, range(episodes)),
     )
     means, probabilities = (
-        (values[chosen].repeat(sizes, axis=1) if batched and not counted else values[chosen]).reshape(
-            -1, arms
-        )
+        (values[chosen].repeat(sizes, axis=1) if batched and not counted else values[chosen]).reshape(-1, arms)
         for values in (plays.means, plays.probabilities)
     )
     return Run(log, means, probabilities, plays.rewards[chosen].ravel(), true_means[chosen])

@@ -82,7 +82,7 @@ def calibrate(
 
 def _drawn(learner: Learner, arms: Sequence[Any], rng: np.random.Generator) -> Learner:
     numbers = parameters.natural(parameters.draw_vectors(learner, arms, 1, rng)[0])._asdict()
-    drawn = {
+    drawn: dict[str, Any] = {
         name: numbers[name] if name == "prior_variance" else float(numbers[name][0])
         for name in parameters.unknowns(learner)
     }
@@ -112,9 +112,7 @@ def _one_run(
         converged=fit.diagnose().ok,
     )
     table = table[table["arm"] != table["reference"]]
-    return table.assign(
-        sampled=np.tile(np.arange(log.n_arms - 1) == rng.integers(log.n_arms - 1), len(steps))
-    )
+    return table.assign(sampled=np.tile(np.arange(log.n_arms - 1) == rng.integers(log.n_arms - 1), len(steps)))
 
 
 def _coverage(rows: pd.DataFrame) -> tuple[float, float]:
@@ -127,9 +125,7 @@ def _scores(rows: pd.DataFrame) -> dict[str, float]:
     coverage, error = _coverage(rows)
     sampled = rows.loc[rows["sampled"], "rank"]
     # The plain ranks show a bias, and their distance from the middle an interval of the wrong width.
-    uniformity = 2 * min(
-        stats.kstest(values, "uniform").pvalue for values in (sampled, np.abs(2 * sampled - 1))
-    )
+    uniformity = 2 * min(stats.kstest(values, "uniform").pvalue for values in (sampled, np.abs(2 * sampled - 1)))
     return {
         "coverage": coverage,
         "coverage_se": error,
@@ -146,10 +142,12 @@ def _verdict(ranks: pd.DataFrame, table: pd.DataFrame, ok: bool, prob: float, fi
     end = table.iloc[-1]
     relative = end["error"] / end["gap_size"]
     answer = "a good deal" if relative < 0.35 else "something" if relative < 0.7 else "little"
+    verdict = "look uniform" if ok else "are not uniform, so the intervals cannot be taken as stated"
     lines = [
-        f"{'The ranks look uniform' if ok else 'The ranks are not uniform, so the intervals cannot be taken as stated'}: "
-        f"over {ranks['run'].nunique()} runs, {prob:.0%} intervals held the truth {coverage:.1%} of the time (± {error:.1%}).",
-        f"A log of this size tells you {answer}. At its end the typical gap is {end['gap_size']:.3g}, the estimate is off by "
-        f"{end['error']:.3g}, the interval is {end['width']:.3g} wide, and it settles the gap's sign {end['sign_known']:.0%} of the time.",
+        f"The ranks {verdict}: over {ranks['run'].nunique()} runs, {prob:.0%} intervals held the truth "
+        f"{coverage:.1%} of the time (± {error:.1%}).",
+        f"A log of this size tells you {answer}. At its end the typical gap is {end['gap_size']:.3g}, the estimate "
+        f"is off by {end['error']:.3g}, the interval is {end['width']:.3g} wide, and it settles the gap's sign "
+        f"{end['sign_known']:.0%} of the time.",
     ]
     return lines + ["With fixed true means, even a right model need not have uniform ranks."] * fixed_means

@@ -65,7 +65,8 @@ def compare(
         options: Passed to `fit`.
     """
     if isinstance(log, Run):
-        log, truth = log.log, log
+        truth = log
+        log = truth.log
     given = log if isinstance(log, Fit) else None
     actions, learner = (log.log, log.learner) if isinstance(log, Fit) else (log, learner)
     if learner is None:
@@ -110,9 +111,7 @@ def agreement(fit: Fit, closed: ClosedForm | None, notes: list[str]) -> Summary:
     """How the two compare on the closed form's relevant rounds, or an even spread of them."""
     relevant = np.arange(0) if closed is None else np.flatnonzero(closed._relevant.any(axis=1))
     steps = relevant[spread_out(len(relevant), GRID_STEPS)] if len(relevant) else np.arange(1)
-    table, lines = _agreement(
-        _beside(fit._gaps_at(steps, fit._references, 0.9), steps, fit, closed, None), closed, 0.9
-    )
+    table, lines = _agreement(_beside(fit._gaps_at(steps, fit._references, 0.9), steps, fit, closed, None), closed, 0.9)
     return Summary(table, "\n".join(lines + notes))
 
 
@@ -129,9 +128,7 @@ def _beside(
 def _agreement(gaps: pd.DataFrame, closed: ClosedForm | None, prob: float) -> tuple[pd.DataFrame, list[str]]:
     shared = gaps[gaps["relevant"]]
     rivals = gaps[gaps["arm"] != gaps["reference"]]
-    columns = {"posterior": "mean"} | (
-        {} if closed is None else {f"closed form ({closed.estimator})": "closed_form"}
-    )
+    columns = {"posterior": "mean"} | ({} if closed is None else {f"closed form ({closed.estimator})": "closed_form"})
     table = pd.DataFrame(
         {
             "method": name,
@@ -146,7 +143,8 @@ def _agreement(gaps: pd.DataFrame, closed: ClosedForm | None, prob: float) -> tu
         return table, ["No round is relevant, so the closed form has no gap that it vouches for."]
     inside = shared["closed_form"].between(shared["lower"] - 1e-9, shared["upper"] + 1e-9).mean()
     return table, [
-        f"On {len(shared):,} gaps that the closed form ({closed.estimator}) counts as relevant, it differs from the posterior mean by "
+        f"On {len(shared):,} gaps that the closed form ({closed.estimator}) counts as relevant, "
+        "it differs from the posterior mean by "
         f"{(shared['closed_form'] - shared['mean']).abs().mean():.3g} on average, and lies inside the {prob:.0%} "
         f"interval for {inside:.0%} of them."
     ]
@@ -177,22 +175,16 @@ def _scores(
         errors = weighted_errors(fit.log, by_step(gaps[column] - gaps["truth"]), weights)
         rows.append({"method": name, "C": errors.C, "L": errors.L, "E": errors.E})
     total, rivals = int(weights.sum()), gaps["arm"] != gaps["reference"]
-    lines = [
-        f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."
-    ]
+    lines = [f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."]
     for name, values in (("coverage", covered), ("width", gaps["upper"] - gaps["lower"])):
         rows[0][name] = np.sum(by_step(values) * weights) / total if total else np.nan
     if total:
         errors_in_words = " and ".join(f"{row['L']:.3g} for the {row['method']}" for row in rows)
-        lines.insert(
-            0, f"On the {total:,} relevant rounds that both cover, the mean error L is {errors_in_words}."
-        )
+        lines.insert(0, f"On the {total:,} relevant rounds that both cover, the mean error L is {errors_in_words}.")
     else:
         lines.insert(0, "No truly relevant round has an estimate from both methods, so L says nothing.")
     if left_out := int(relevant.sum()) - total:
-        lines.append(
-            f"{left_out:,} relevant rounds are left out because the closed form has no estimate there."
-        )
+        lines.append(f"{left_out:,} relevant rounds are left out because the closed form has no estimate there.")
     return pd.DataFrame(rows), lines
 
 
@@ -223,14 +215,9 @@ def _real_time(
         "evidence": "probabilities" if used_probabilities else "actions",
     }
     seeds = task_seeds(seed, len(batches))
-    tasks = [
-        (log._before(batch), fit.learner, one, prob, options)
-        for batch, one in zip(batches, seeds, strict=True)
-    ]
+    tasks = [(log._before(batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]
     results = run_all(_gaps_at_end, tasks, "Refitting at checkpoints", executor, progress)
-    failures = failures_in(
-        results, [f"the checkpoint at {log.step_name} {label}" for label in log._step_labels[steps]]
-    )
+    failures = failures_in(results, [f"the checkpoint at {log.step_name} {label}" for label in log._step_labels[steps]])
     done = [place for place, result in enumerate(results) if isinstance(result, tuple)]
     table = _beside(
         pd.concat([results[place][0] for place in done], ignore_index=True), steps[done], fit, closed, truth
@@ -240,11 +227,7 @@ def _real_time(
         both = table[(table["arm"] != table["reference"]) & (table["closed_form"].notna() | (closed is None))]
         if len(both):
             ours, theirs = ((both[column] - both["truth"]).abs().mean() for column in ("mean", "closed_form"))
-            rival = (
-                ""
-                if closed is None
-                else f", against {theirs:.3g} for the closed form on the same {len(both)} gaps"
-            )
+            rival = "" if closed is None else f", against {theirs:.3g} for the closed form on the same {len(both)} gaps"
             lines.insert(
                 0,
                 f"Seeing only the past, the posterior's mean error at the checkpoints is {ours:.3g}{rival}.",

@@ -33,16 +33,13 @@ def fit_many(
     require_learner(learner)
     named = dict(logs) if isinstance(logs, Mapping) else {path.name: path for path in logs_in(Path(logs))}
     tasks = [
-        (log, learner, one, options)
-        for log, one in zip(named.values(), task_seeds(seed, len(named)), strict=True)
+        (log, learner, one, options) for log, one in zip(named.values(), task_seeds(seed, len(named)), strict=True)
     ]
     return dict(zip(named, run_all(_fit_one, tasks, "Fitting", executor, progress), strict=True))
 
 
 def logs_in(folder: Path) -> list[Path]:
-    paths = sorted(
-        path for path in folder.glob("[!.~]*") if path.suffix.lower() in SUFFIXES and path.is_file()
-    )
+    paths = sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in SUFFIXES and path.is_file())
     if not paths:
         raise InputError(f"{folder}: is not a folder with logs in it ({', '.join(SUFFIXES)})")
     return paths

@@ -16,9 +16,7 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.progress import progress_bar
 
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
 def task_seeds(seed: int | None, tasks: int) -> list[int]:
@@ -27,9 +25,10 @@ def task_seeds(seed: int | None, tasks: int) -> list[int]:
 
 def quiet_fit(log: ActionLog, learner: Learner, seed: int, options: dict[str, Any]) -> Fit:
     """One core and no output: a study runs fits side by side, and reports on convergence itself."""
+    usual: dict[str, Any] = {"seed": seed, "cores": 1, "progress": False}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return fit(log, learner, **{"seed": seed, "cores": 1, "progress": False} | options)
+        return fit(log, learner, **(usual | options))
 
 
 def run_all(
@@ -45,9 +44,7 @@ def run_all(
     """
     results: list[Any] = [None] * len(tasks)
     own = not hasattr(executor, "submit")
-    workers = (
-        0 if not own else available_cores() if executor is None else require_whole("executor", executor, 1)
-    )
+    workers = 0 if not own else available_cores() if executor is None else require_whole("executor", executor, 1)
     with progress_bar(len(tasks), label, progress) as bar:
         # The first task runs here, so that the workers find its kernels compiled and do not each compile them.
         here = len(tasks) if workers == 1 or (own and len(tasks) < 3) else int(own)
@@ -73,9 +70,7 @@ def run_all(
 
 def failures_in(results: Sequence[Any], names: Sequence[Any]) -> dict[Any, str]:
     """Why each failed task failed. If all did, the first's error is raised."""
-    failed = {
-        name: result for name, result in zip(names, results, strict=True) if isinstance(result, BaseException)
-    }
+    failed = {name: result for name, result in zip(names, results, strict=True) if isinstance(result, BaseException)}
     if len(failed) == len(results):
         raise results[0] if results else InputError("there is nothing to fit")
     return {name: describe_failure(error) for name, error in failed.items()}

@@ -71,16 +71,11 @@ def sensitivity(
     steps = usual if rounds is None else find_steps(log, rounds)
     seeds = task_seeds(seed, len(variants))
     tasks = [
-        (log, v, steps, estimator, prob, one, options)
-        for (v, _), one in zip(variants.values(), seeds, strict=True)
+        (log, v, steps, estimator, prob, one, options) for (v, _), one in zip(variants.values(), seeds, strict=True)
     ]
     results = run_all(_invert_both_ways, tasks, "Refitting", executor, progress)
     failures = failures_in(results, list(variants))
-    extra = (
-        {}
-        if truth is None
-        else {"truth": truth._gaps(log._references(options.get("reference")))[steps].ravel()}
-    )
+    extra = {} if truth is None else {"truth": truth._gaps(log._references(options.get("reference")))[steps].ravel()}
     parts = [
         part.assign(assumption=name, **keys, **extra)
         for (name, (_, keys)), result in zip(variants.items(), results, strict=True)
@@ -129,9 +124,7 @@ def _scaled(learner: Learner, log: ActionLog, scale: np.ndarray) -> Learner:
     if not isinstance(learner.prior_variance, Unknown):
         return replace(learner, prior_variance=learner._per_arm("prior_variance", log.arms) * scale)
     if np.ptp(scale):
-        raise InputError(
-            "one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm"
-        )
+        raise InputError("one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm")
     return replace(
         learner,
         prior_variance=replace(learner.prior_variance, median=learner.prior_variance.median * scale[0]),
@@ -147,9 +140,7 @@ def _invert_both_ways(
     seed: int,
     options: dict[str, Any],
 ) -> list[pd.DataFrame]:
-    closed = closed_form_beside(
-        log, learner, estimator=estimator, reference=options.get("reference"), seed=seed
-    )[0]
+    closed = closed_form_beside(log, learner, estimator=estimator, reference=options.get("reference"), seed=seed)[0]
     fit = quiet_fit(log, learner, seed, options)
     table = fit._gaps_at(steps, fit._references, prob).rename(columns={"mean": "gap"})
     posterior = table.assign(method="posterior", converged=fit.diagnose().ok)

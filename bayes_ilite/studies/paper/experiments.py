@@ -23,7 +23,7 @@ from bayes_ilite.simulation.simulate import simulate_runs
 
 MEANS = {2: (0.5, 1.0), 4: (0.0, 1 / 3, 2 / 3, 1.0), 8: tuple(1 - 0.1 * a for a in range(8))}
 LINKS = ("phi", "psi")
-DEMONSTRATORS = {
+DEMONSTRATORS: dict[str, Any] = {
     "Thompson": Learner("thompson"),
     "Maillard": Maillard(),
     "Boltzmann-Gumbel": BoltzmannGumbel(),
@@ -102,13 +102,9 @@ def batches(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
 
 def draws(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     curves, learner = _Curves(_THRESHOLDS), Learner(name)
-    for number, run in enumerate(
-        simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)
-    ):
+    for number, run in enumerate(simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)):
         for m in (100, 200, 500):
-            result = ilite(
-                run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1
-            )
+            result = ilite(run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1)
             curves.add(f"m = {m}", _over_thresholds(result, run))
     return curves.table(link=name, arms=arms)
 
@@ -154,10 +150,7 @@ def mismatch(arms: int, size: Size, seed: int) -> pd.DataFrame:
     curves = _Curves(steps + arms + 1)
     for series, demonstrator in DEMONSTRATORS.items():
         for run in simulate_runs(demonstrator, MEANS[arms], size.short, size.trajectories, seed=seed):
-            found = {
-                name: measures.mismatch(run, Learner(name), start=arms + 1).by_step.iloc[steps]
-                for name in LINKS
-            }
+            found = {name: measures.mismatch(run, Learner(name), start=arms + 1).by_step.iloc[steps] for name in LINKS}
             policy = {f"ε_t against {name}": found[name]["epsilon"] for name in LINKS}
             curves.add(series, {"ε̃_t": found["phi"]["gap_epsilon"], **policy})
     return curves.table(link="both", arms=arms)
@@ -167,9 +160,7 @@ def amplification(name: str) -> pd.DataFrame:
     v, q = link(name), np.linspace(0.02, 0.98, 97)
     curves = _Curves(q)
     worst = np.maximum(v.inverse(q + 0.01) - v.inverse(q), v.inverse(q) - v.inverse(q - 0.01))
-    curves.add(
-        name, {"v⁻¹(q)": v.inverse(q), "slope of v⁻¹": v.amplification(q), "error in z when η = 0.01": worst}
-    )
+    curves.add(name, {"v⁻¹(q)": v.inverse(q), "slope of v⁻¹": v.amplification(q), "error in z when η = 0.01": worst})
     return curves.table(link="both", arms=0)
 
 

@@ -32,12 +32,8 @@ FAMILIES = {
     "amplification": Family("3", "Error amplification", "probability q", experiments.amplification, _BY_LINK),
     "draws": Family("4 and 5", "Auxiliary draws", "threshold γ", experiments.draws, _BY_BOTH),
     "windows": Family("8 to 13", "Causal windows at γ = 0.2", "round", experiments.windows, _BY_BOTH),
-    "mismatch": Family(
-        "14", "Distance from v-LITE on the same history", "round", experiments.mismatch, _BY_ARMS
-    ),
-    "prior": Family(
-        "21 and 22", "One prior variance wrong, at γ = 0.2", "round", experiments.prior, _BY_LINK
-    ),
+    "mismatch": Family("14", "Distance from v-LITE on the same history", "round", experiments.mismatch, _BY_ARMS),
+    "prior": Family("21 and 22", "One prior variance wrong, at γ = 0.2", "round", experiments.prior, _BY_LINK),
 }
 
 

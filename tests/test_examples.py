@@ -1,0 +1,100 @@
+"""Everything that a reader may copy: models/, the notebooks, and the examples in the docs and docstrings."""
+
+import doctest
+import importlib
+import os
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import nbformat
+import pytest
+from misfits import Sticky
+from nbclient import NotebookClient
+
+import bayes_ilite as bi
+from bayes_ilite.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+def name_of(path):
+    return path.name
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("models/*.toml")), ids=name_of)
+def test_each_learner_file_fits_its_own_log(path):
+    learner = bi.Learner.from_toml(path)
+    if learner.rewards == "bernoulli":
+        run = bi.simulate(learner, [0.048, 0.05, 0.052], batch_size=[2000] * 8, counts=True, seed=0)
+    else:
+        known = {name: getattr(learner, name) for name in ("prior_mean", "noise_variance")}
+        run = bi.simulate(
+            bi.Learner(learner.policy, **known, prior_variance=learner.noise_variance), None, 60, arms=3, seed=0
+        )
+    gaps = bi.fit(run.log, learner, seed=0, progress=False).gaps()
+    assert ((gaps["mean"] - run.gaps()["gap"]).abs() <= 4.5 * gaps["sd"] + 1e-9).all()
+
+
+def test_the_custom_model_finds_the_stickiness():
+    run = bi.simulate(Sticky(), [0, 0, 0], 60, seed=0)
+    fit_sticky = runpy.run_path(str(ROOT / "models/sticky_choices.py"))["fit_sticky"]
+    fit, idata = fit_sticky(
+        run.log, bi.Learner("phi"), draws=200, tune=200, chains=2, cores=1, random_seed=0, progressbar=False
+    )
+    stickiness, gaps = idata.posterior["stickiness"], fit.gaps()
+    assert abs(stickiness.mean() - 0.5) < 3 * stickiness.std() < 0.6
+    assert ((gaps["mean"] - run.gaps()["gap"]).abs() <= 4.5 * gaps["sd"] + 1e-9).all()
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)
+def test_notebooks_are_stored_clean_and_run(path, monkeypatch, tmp_path):
+    stored = path.read_text(encoding="utf-8")
+    assert '"image/png"' in stored
+    assert len(stored) < 700_000
+    assert not re.search(
+        r"site-packages|ipykernel_\d|/(home|tmp|root|work|Users)/\w+/", re.sub(r'"image/png": "[^"]+"', "", stored)
+    )
+    if "HORIZON_DATA" in stored and "HORIZON_DATA" not in os.environ:
+        pytest.skip("HORIZON_DATA does not name the Horizon data's folder")
+    monkeypatch.setenv("BAYES_ILITE_QUICK", "1")
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = NotebookClient(
+        nbformat.reads(stored, 4), timeout=900, resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ()))
+
+
+@pytest.mark.parametrize("path", PAGES, ids=name_of)
+def test_examples_and_links_in_the_docs_work(path, monkeypatch, tmp_path):
+    """A block titled with a file's name is written to that file; Python blocks and bayes-ilite lines are run."""
+    monkeypatch.chdir(tmp_path)
+    text, names = path.read_text(encoding="utf-8"), {}
+    for language, title, body in re.findall(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', text, re.S | re.M):
+        if title:
+            Path(title).write_text(body, encoding="utf-8")
+        elif language == "python":
+            exec(body, names)
+        elif language == "sh":
+            for line in re.findall(r"^bayes-ilite (.*)", body.replace("\\\n", ""), re.M):
+                assert main(shlex.split(line, comments=True)) == 0, line
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (path.parent / link).exists(), link
+
+
+def test_docstring_examples():
+    sources = [path for path in ROOT.glob("bayes_ilite/**/*.py") if ">>>" in path.read_text(encoding="utf-8")]
+    results = [
+        doctest.testmod(importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)))
+        for path in sources
+    ]
+    assert sum(result.attempted for result in results) >= 5
+    assert not any(result.failed for result in results)
+
+
+def test_every_public_name_loads_and_is_in_the_api_page():
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in bi.__all__ if getattr(bi, name) is None or f"`{name}" not in page] == []
