@@ -1,7 +1,7 @@
 """How the numerical kernels are compiled, cached on disk and announced."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,28 +55,46 @@ def inlined(function: Function) -> Function:
 
 
 class _Announcer(event.Listener):
-    announced = False
-    last = -np.inf
+    """Speaks every few seconds for as long as Numba is at work. Loading from disk is too brief to be noticed."""
+
+    def __init__(self) -> None:
+        self.depth, self.done = 0, threading.Event()
 
     def on_start(self, event: Any) -> None:
-        now = time.monotonic()
-        if now - _Announcer.last > 8:
-            first = "Compiling for this machine (once; the result is kept on disk)"
-            print(f"{'Still compiling' if _Announcer.announced else first} ...", file=sys.stderr, flush=True)
-            _Announcer.announced, _Announcer.last = True, now
+        self.depth += 1
 
     def on_end(self, event: Any) -> None:
-        """Only the start of a wait needs explaining."""
+        self.depth -= 1
+
+    def watch(self) -> None:
+        message = "Compiling for this machine, which takes about a minute and is done once "
+        while not self.done.wait(2):
+            if self.depth > 0:
+                print(message, end="", file=sys.stderr, flush=True)
+                message = "."
+        if message == ".":
+            print(file=sys.stderr, flush=True)
+
+
+_announcing = threading.Lock()
 
 
 @contextmanager
 def announcing_compilation(shown: bool = True) -> Iterator[None]:
     """Say why the first call on a machine is slow."""
-    if not shown:
+    if not shown or not _announcing.acquire(blocking=False):
         yield
         return
-    with event.install_listener("numba:compile", _Announcer()):
-        yield
+    announcer = _Announcer()
+    watcher = threading.Thread(target=announcer.watch, daemon=True)
+    watcher.start()
+    try:
+        with event.install_listener("numba:compiler_lock", announcer):
+            yield
+    finally:
+        announcer.done.set()
+        watcher.join()
+        _announcing.release()
 
 
 def _drop_stale_kernels() -> None:

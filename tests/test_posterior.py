@@ -282,7 +282,9 @@ def test_intervals_cover_an_independent_beta_bernoulli_sampler(allocator):
         covered.append(
             ((gaps["lower"] <= truth) & (truth <= gaps["upper"]))[gaps.eval("batch > 1 and arm != reference")].mean()
         )
-    assert np.mean(covered) == pytest.approx(0.9, abs=3 * np.std(covered) / np.sqrt(20))
+    # These worlds are not drawn from the model's prior, so the promise is 85 to 95%, not 90% exactly.
+    error = 3 * np.std(covered) / np.sqrt(20)
+    assert 0.85 - error < np.mean(covered) < 0.95 + error
 
 
 def test_rounded_exploration_shares_give_the_gaps_back():

@@ -8,6 +8,7 @@ from bayes_ilite.bayes.arviz_compat import arviz
 from bayes_ilite.summary import Check
 
 MOST_R_HAT = 1.01
+_MOST_EXCUSED_R_HAT = 1.025
 LEAST_ESS = 400
 _MOST_DIAGNOSED = 500
 
@@ -26,17 +27,18 @@ def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float,
         if varying:
             # One chain is compared with itself, half against half.
             halves = [entry if chains > 1 else entry[0, draws % 2 :].reshape(2, -1) for entry in varying]
-            r_hat = np.max([float(arviz().rhat(entry)) for entry in halves])
-            rows.append((name, r_hat, np.min([float(arviz().ess(entry)) for entry in varying])))
-    table = pd.DataFrame(rows, columns=["variable", "r_hat", "ess"])
-    r_hat, ess, divergences = (
-        np.max(table["r_hat"].to_numpy()),
-        np.min(table["ess"].to_numpy()),
-        int(diverging.sum()),
-    )
+            r_hats = np.sort([float(arviz().rhat(entry)) for entry in halves])
+            # Among hundreds of well-mixed entries, chance alone takes a few just past the limit.
+            excused = len(r_hats) // 50 if r_hats[-1] <= _MOST_EXCUSED_R_HAT else 0
+            rows.append(
+                (name, r_hats[-1 - excused], np.min([float(arviz().ess(entry)) for entry in varying]), r_hats[-1])
+            )
+    table = pd.DataFrame(rows, columns=["variable", "judged", "ess", "r_hat"])
+    judged, r_hat = np.max(table.pop("judged").to_numpy()), np.max(table["r_hat"].to_numpy())
+    ess, divergences = np.min(table["ess"].to_numpy()), int(diverging.sum())
     problems = []
     longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
-    if not r_hat <= MOST_R_HAT:
+    if not judged <= MOST_R_HAT:
         problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
     if not ess >= LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")

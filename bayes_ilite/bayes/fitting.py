@@ -11,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 from bayes_ilite import limits
 from bayes_ilite.bayes import exact, nuts
 from bayes_ilite.bayes.diagnostics import ConvergenceWarning
-from bayes_ilite.bayes.hierarchy import size_of
 from bayes_ilite.bayes.posterior import Posterior
 from bayes_ilite.bayes.precondition import precondition
 from bayes_ilite.bayes.problem import Problem, pose
@@ -19,9 +18,12 @@ from bayes_ilite.bayes.result import Fit, Record
 from bayes_ilite.compiled import announcing_compilation
 from bayes_ilite.errors import InputError, require_seed, require_share, require_whole
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.parameters import unknowns
 from bayes_ilite.logs.action_log import ActionLog
 
 _CAREFUL_ACCEPT = 0.99
+# A second attempt costs several times the first, so for larger models that is the user's decision.
+_MOST_VALUES_REPEATED = 20_000_000
 _MOST_DRIFT = 2e-3
 
 
@@ -111,7 +113,8 @@ def fit_problem(
             return finish(drawn, replace(record, cautions=_drift_cautions(solution.drift)), solution.means)
         target = precondition(problem)
     result = finish(nuts.sample(problem, target, seeds[1:], draws, tune, accept, cores, progress), record)
-    if target_accept is None and chains * draws >= 2000 and not result.diagnose().ok:
+    affordable = 2000 <= chains * draws <= _MOST_VALUES_REPEATED / problem.n_slots
+    if target_accept is None and affordable and not result.diagnose().ok:
         diverged = result._statistics["diverging"].any()
         thin, accept = (1, _CAREFUL_ACCEPT if accept < 0.95 else 0.998) if diverged else (3, max(accept, 0.9))
         del result
@@ -127,7 +130,8 @@ def _usual_accept(problem: Problem) -> float:
         return 0.96
     # An arm left out of a large batch is behind a steep wall.
     walled = problem.log.batch_labels is not None and (problem.evidence.counts == 0).any()
-    return 0.92 if walled or size_of(problem.hierarchy) or learner.policy == "exploration" else 0.8
+    curved = set(unknowns(learner)) - {"lapse"} or learner.policy == "exploration"
+    return 0.92 if walled or curved else 0.8
 
 
 def _drift_cautions(drift: float) -> tuple[str, ...]:

@@ -151,6 +151,8 @@ def sample(
         _Chain(target, make_buffers(problem), np.array([-tune]), thin, coordinates[c], values[c], latent[c])
         for c in range(len(seeds))
     ]
+    # Any compiling comes before the bar starts its clock.
+    _callbacks()
     running: list[Any] = []
     statistics = []
     with progress_bar(len(seeds) * (tune + draws * thin), "Sampling", progress) as bar:

@@ -85,8 +85,8 @@ def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndar
         arms = [str(log.arms[arm]) for arm in np.flatnonzero(reasons[0] == reason)]
         named = ", ".join(arms[:10]) + (f" and {len(arms) - 10} more" if len(arms) > 10 else "")
         lines.append(
-            f"The answer is one-sided for {'arms' if len(arms) > 1 else 'arm'} {named} ({reason}): the late choices say "
-            "only 'at least this far behind', and the other end rests on earlier choices and the prior."
+            f"The answer is one-sided for {'arms' if len(arms) > 1 else 'arm'} {named} ({reason}): the late choices "
+            "say only 'at least this far behind', and the other end rests on earlier choices and the prior."
         )
     return Summary(table, "\n".join(lines))
 
