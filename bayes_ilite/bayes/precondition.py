@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_ilite.bayes import laplace
-from bayes_ilite.bayes.hierarchy import linear_map, size_of
+from bayes_ilite.bayes.hierarchy import LOG_SPREAD_SD, Hierarchy, linear_map, size_of
 from bayes_ilite.bayes.problem import Problem
 from bayes_ilite.bayes.target import Buffers, Frame, Target, curved, given_values, make_buffers
-from bayes_ilite.learner.parameters import PRIOR, RELATIVE_SPREAD
+from bayes_ilite.learner.parameters import LAPSE, PRIOR
 
 _NUDGE = 0.01
 # In posterior standard deviations.
@@ -17,7 +17,7 @@ _MOST_BENT = 12
 
 
 def precondition(problem: Problem) -> Target:
-    """Newton's method on the parameters' Laplace marginal, with the spreads between subjects at their medians."""
+    """Newton's method on the parameters' Laplace marginal, alternating with EM for the spreads between subjects."""
     model, hierarchy, problem = problem.model, problem.hierarchy, _without_walls(problem)
     buffers, size = make_buffers(problem), size_of(hierarchy)
     active = np.flatnonzero(hierarchy.loadings.any(axis=1))
@@ -26,28 +26,59 @@ def precondition(problem: Problem) -> Target:
     x = laplace.first_guess(problem, medians)
     if not size:
         return Target(model, _frame(problem, medians, x, features, directions, buffers), hierarchy, centre, np.eye(0))
-    slopes = linear_map(hierarchy)
+    slopes, prior_sd = linear_map(hierarchy), np.ones(size)
     flat, last_step, reach = slopes[:, active].reshape(-1, size), np.zeros(size), 1.0
     for attempt in range(25, -1, -1):
         frame = _frame(problem, medians + slopes @ centre, x, features, directions, buffers)
         gradient, curvature = _marginal_slopes(problem, frame, active, buffers)
-        covariance = np.linalg.inv(np.eye(size) + flat.T @ (curvature @ slopes[:, active]).reshape(flat.shape))
-        pull = flat.T @ gradient.ravel() - centre
+        covariance = np.linalg.inv(np.diag(prior_sd**-2) + flat.T @ (curvature @ slopes[:, active]).reshape(flat.shape))
+        pull = flat.T @ gradient.ravel() - centre / prior_sd**2
         step = covariance @ pull
-        reach *= 0.5 if step @ last_step < 0 else 1
-        if step @ pull < 0.1 * size or reach < 0.05 or attempt == 0:
+        reach *= 0.7 if step @ last_step < 0 else 1
+        updated = _updated_spreads(hierarchy, (centre + step) ** 2 + np.diag(covariance))
+        settled = step @ pull < 0.1 * size and np.abs(np.log(updated / prior_sd)).max() < 0.05
+        if settled or reach < 0.05 or attempt == 0:
             break
-        last_step = step * min(1, reach / np.abs(step).max())
+        last_step, prior_sd = step * min(1, reach / max(np.abs(step / prior_sd).max(), 1e-9)), updated
         centre += last_step
         white = (frame.shift * (features @ slopes @ last_step)[model.subject]).sum(axis=1)
         x = frame.mode + laplace.unwhiten(problem, frame.root, white)
-    spread = np.sqrt(np.sum((features @ slopes @ covariance) * (features @ slopes), axis=2))
-    own = RELATIVE_SPREAD * hierarchy.loadings[active, : len(hierarchy.prior_share)]
-    share = np.mean(1 / (1 + np.einsum("pu,spq,qu->su", own, curvature, own)), axis=0)
-    between = hierarchy.loadings.shape[1] + np.arange(len(share))
+    # A lapse moves the beliefs little, and not at all as it nears 0 or 1, where the frame's curves would run away.
+    followed = directions[:, LAPSE] == 0
+    kept = {name: np.ascontiguousarray(getattr(frame, name)[:, followed]) for name in ("shift", "bend", "stretch")}
+    frame = frame._replace(features=features[followed], **kept)
+    spread = np.sqrt(np.sum((frame.features @ slopes @ covariance) * (frame.features @ slopes), axis=2))
+    frame = _bent(problem, frame, directions[followed], spread, buffers)
+    return Target(model, frame, *_partly_centred(hierarchy, centre, covariance, prior_sd))
+
+
+def _own_coordinates(hierarchy: Hierarchy) -> np.ndarray:
+    """(subject, Unknown) positions of the subjects' deviations; the spreads' come just before."""
+    pooled = len(hierarchy.prior_share)
+    first = hierarchy.loadings.shape[1] + pooled
+    return first + np.arange(hierarchy.subjects * pooled).reshape(hierarchy.subjects, pooled)
+
+
+def _updated_spreads(hierarchy: Hierarchy, second_moments: np.ndarray) -> np.ndarray:
+    """Each coordinate's prior sd: 1, or for a subject's deviation the spread over its prior median."""
+    own, sd = _own_coordinates(hierarchy), np.ones(len(second_moments))
+    trust = 2 * hierarchy.subjects / (2 * hierarchy.subjects + LOG_SPREAD_SD**-2)
+    sd[own] = np.minimum(second_moments[own].mean(axis=0) ** (trust / 2), 10)
+    return sd
+
+
+def _partly_centred(
+    hierarchy: Hierarchy, centre: np.ndarray, covariance: np.ndarray, prior_sd: np.ndarray
+) -> tuple[Hierarchy, np.ndarray, np.ndarray]:
+    """Choose each Unknown's `prior_share`, and give the centre and covariance root in its coordinates."""
+    own, scale = _own_coordinates(hierarchy), np.ones(len(centre))
+    between, ratio = own[0] - own.shape[1], prior_sd[own[0]]
+    share = np.mean(1 / np.diag(np.linalg.inv(covariance))[own], axis=0) / ratio**2
+    scale[own] = ratio**-share
+    centre, covariance = centre * scale, covariance * np.outer(scale, scale)
+    centre[between] = np.log(ratio) / LOG_SPREAD_SD
     covariance[between, between] = 1 / (1 + hierarchy.subjects * (1 - share) ** 2)
-    frame = _bent(problem, frame, directions, spread, buffers)
-    return Target(model, frame, hierarchy._replace(prior_share=share), centre, np.linalg.cholesky(covariance))
+    return hierarchy._replace(prior_share=share), centre, np.linalg.cholesky(covariance)
 
 
 def _without_walls(problem: Problem) -> Problem:
