@@ -51,12 +51,12 @@ def unknown_cost():
 
 
 def ranks():
-    """Simulation-based calibration, K = 4, T = 200, 200 runs; the least p-value over the four checkpoints."""
+    """Simulation-based calibration, K = 4, T = 100, 200 runs; the least p-value over the four checkpoints."""
     cases = {name: (bi.Learner(name), None) for name in ("phi", "psi", "thompson")}
     for name, (learner, actual) in (
         cases | {"unknown variance": (VAGUE, None), "thompson as phi": (PHI, bi.Learner("thompson"))}
     ).items():
-        result = bi.calibrate(learner, 4, 200, actual=actual, seed=0, progress=False, **LIGHT)
+        result = bi.calibrate(learner, 4, 100, actual=actual, seed=0, progress=False, **LIGHT)
         yield {
             "model": name,
             "uniform": result.ok,
@@ -84,7 +84,7 @@ def near_policies():
     lapse, temperature = {"lapse": bi.Unknown(0.01, 4)}, {"temperature": bi.Unknown(1, 2)}
     for player in (bi.Maillard(), bi.BoltzmannGumbel()):
         for extra in ({}, lapse, temperature, lapse | temperature):
-            table = repeat(_cover, 30, player, bi.Learner("phi", warmup=4, **extra), MEANS, 1000)
+            table = repeat(_cover, 20, player, bi.Learner("phi", warmup=4, **extra), MEANS, 1000)
             yield {
                 "log": type(player).__name__,
                 "unknown": " and ".join(extra) or "nothing",

@@ -126,6 +126,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("round,arm\n", "no rows"),
         ("arm\na\na\n", "two arms.*arms="),
         ("trial,response\n1,1\n2,2\n", "no column names the arm.*--column arm="),
+        ("date,users,conversions\n2024-01-01,90,5\n", "no column names the arm.*--layout wide"),
         ("choice,action\na,x\nb,y\n", "could each be the arm.*--column arm="),
         ("round,arm\n1,a\n2,b\n2,a\n", "row 4, column 'round'.*repeated.*episode"),
         ("round,arm\n1,a\nx,b\n", "row 3, column 'round'.*'x'"),

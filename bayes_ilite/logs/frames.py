@@ -124,7 +124,7 @@ def _note_columns(roles: Mapping[str, Any], logged: Mapping[str, Any], frame: pd
 def _looks_wide(frame: pd.DataFrame, mapping: Mapping[str, Any], source: Source) -> bool:
     """A column of batches or dates, each once, and nothing else but numbers."""
     headers = {tidy(header): header for header in frame.columns}
-    never_a_variant = {"arm", "action", "choice", "chosen_arm", "count", "reward"}
+    never_a_variant = {"arm", "action", "choice", "chosen_arm", "count", "reward", *SYNONYMS["count"]} - {"n"}
     if mapping.get("arm") is not None or never_a_variant & set(headers):
         return False
     roles = _time_roles(frame, mapping, source)
