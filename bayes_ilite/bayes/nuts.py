@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numba
 import numpy as np
 
+from bayes_ilite.bayes.arviz_compat import arviz
 from bayes_ilite.bayes.density import add_up
 from bayes_ilite.bayes.packing import pack, unpacker
 from bayes_ilite.bayes.problem import Problem
@@ -151,8 +152,9 @@ def sample(
         _Chain(target, make_buffers(problem), np.array([-tune]), thin, coordinates[c], values[c], latent[c])
         for c in range(len(seeds))
     ]
-    # Any compiling comes before the bar starts its clock.
+    # Compiling and importing come before the bar starts its clock. nutpie would import ArviZ less quietly.
     _callbacks()
+    arviz()
     running: list[Any] = []
     statistics = []
     with progress_bar(len(seeds) * (tune + draws * thin), "Sampling", progress) as bar:
