@@ -303,4 +303,5 @@ def test_a_floor_gives_a_one_sided_answer_and_no_base_rate_a_wider_one():
     summary = bi.fit(log, stated, seed=0, progress=False).summary()
     assert "one-sided for arm old (held at the floor)" in summary.text
     vague = bi.fit(log, bi.Learner("thompson", **AB_TEST, delay=1, warmup=1), seed=0, progress=False).summary()
-    assert vague.table["sd"].sum() > 1.5 * summary.table["sd"].sum()
+    # Behind the floor the width is the prior's either way, so the arm to compare is the one still in play.
+    assert vague.table["sd"][2] > 2 * summary.table["sd"][2] > 0

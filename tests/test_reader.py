@@ -38,6 +38,8 @@ FORMS = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "big-endian utf-16": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "title rows": lambda text: "Export of the test\nDate,2024-02-01\n\n" + text,
     "padded title row": lambda text: "Results,,,\n,,,\n" + text,

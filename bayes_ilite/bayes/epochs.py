@@ -15,7 +15,7 @@ from bayes_ilite.compiled import Indices, Vector, allocating_kernel
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
 
-DEFAULT_RESOLUTION = 0.07
+DEFAULT_RESOLUTION = 0.05
 
 
 @dataclass(frozen=True, eq=False)

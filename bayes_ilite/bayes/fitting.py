@@ -21,7 +21,6 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parameters import unknowns
 from bayes_ilite.logs.action_log import ActionLog
 
-_CAREFUL_ACCEPT = 0.99
 # A second attempt costs several times the first, so for larger models that is the user's decision.
 _MOST_VALUES_REPEATED = 20_000_000
 _MOST_DRIFT = 2e-3
@@ -115,8 +114,7 @@ def fit_problem(
     result = finish(nuts.sample(problem, target, seeds[1:], draws, tune, accept, cores, progress), record)
     affordable = 2000 <= chains * draws <= _MOST_VALUES_REPEATED / problem.n_slots
     if target_accept is None and affordable and not result.diagnose().ok:
-        diverged = result._statistics["diverging"].any()
-        thin, accept = (1, _CAREFUL_ACCEPT if accept < 0.95 else 0.998) if diverged else (3, max(accept, 0.9))
+        thin, accept = _second_attempt(accept, result._statistics["diverging"].any())
         del result
         drawn = nuts.sample(problem, target, seeds[1:], draws, 2 * tune, accept, cores, progress, thin)
         result = finish(drawn, replace(record, target_accept=accept))
@@ -132,6 +130,14 @@ def _usual_accept(problem: Problem) -> float:
     walled = problem.log.batch_labels is not None and (problem.evidence.counts == 0).any()
     curved = set(unknowns(learner)) - {"lapse"} or learner.policy == "exploration"
     return 0.92 if walled or curved else 0.8
+
+
+def _second_attempt(accept: float, diverged: bool) -> tuple[int, float]:
+    """The thinning and target_accept. A longer run meets more divergences, so it too takes smaller steps."""
+    curved = accept > 0.95
+    if diverged:
+        return 1, 0.998 if curved else 0.99
+    return 3, 0.99 if curved else max(accept, 0.9)
 
 
 def _drift_cautions(drift: float) -> tuple[str, ...]:

@@ -14,6 +14,8 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.learner import parameters
 from bayes_ilite.logs.action_log import ActionLog
 
+_DITHER = 1e-9
+
 
 def coordinate(labels: Any) -> np.ndarray:
     """Labels as an array that NetCDF can hold: mixed kinds become text."""
@@ -103,6 +105,8 @@ class _PointwiseLikelihood(xr.backends.BackendArray):
             for one, log_q in zip(group, posterior.epoch_log_probabilities(group), strict=True):
                 result[:, epoch == one] = log_q @ counts[epoch == one].T
         result += gammaln(counts.sum(axis=1) + 1) - gammaln(counts + 1).sum(axis=1)
+        # ArviZ's Pareto fit fails on a step that every draw explains equally, such as the first.
+        result += np.random.default_rng(0).uniform(-_DITHER, 0, (len(result), 1))
         return result.reshape(*posterior.shape, *np.shape(chosen))[key[:2]]
 
 

@@ -130,7 +130,13 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
                     **dict(zip(names, quantiles, strict=True)),
                 }
             )
-        if not name.endswith(("_population", "_spread")):
+        if "subject" in dims:
+            medians = np.median(values, axis=(0, 1))
+            lines.append(
+                f"The subjects' medians of {name} run from {medians.min():.3g} to {medians.max():.3g}; "
+                f"the prior's is {np.median(prior):.3g}."
+            )
+        elif not name.endswith("_spread"):
             narrowed, moved = float(np.median(narrowing)), float(np.median(moves))
             verdict = "little" if narrowed < 0.25 and abs(moved) < 0.75 else "much" if narrowed > 0.7 else "something"
             lines.append(

@@ -1,5 +1,6 @@
 """Reading a log from a file, as people and programs save them."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -9,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,16 +100,21 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _decode(data: bytes, source: Source, encoding: str | None) -> str:
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0).best()
-        if best is None:
-            raise source.error("is not text in a known encoding; name it with encoding= (--encoding)")
-        encoding = best.encoding
-        if encoding not in ("utf_8", "ascii"):
-            source.notes.append(f"encoding: {encoding}")
-    return data.decode(encoding).removeprefix("\ufeff")
+    """Statistical guessers misjudge short tables of labels, and these encodings are told apart without one."""
+    if encoding is not None:
+        return data.decode(encoding).removeprefix("\ufeff")
+    if data.startswith((codecs.BOM_UTF16_BE, b"\0")):
+        candidates = ["utf-16-be"]
+    elif data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0":
+        candidates = ["utf-16-le"]
+    else:
+        candidates = ["utf-8", "cp1252"]
+    for candidate in candidates:
+        with suppress(UnicodeDecodeError):
+            text = _decode(data, source, candidate)
+            source.notes += [f"encoding: {candidate}"] * (candidate != "utf-8")
+            return text
+    raise source.error("is not text in a known encoding; name it with encoding= (--encoding)")
 
 
 def _read_json_lines(text: str, source: Source) -> pd.DataFrame:

@@ -173,7 +173,8 @@ def _scores(
         **({f"closed form ({closed.estimator})": "closed_form"} if closed else {}),
     }.items():
         errors = weighted_errors(fit.log, by_step(gaps[column] - gaps["truth"]), weights)
-        rows.append({"method": name, "C": errors.C, "L": errors.L, "E": errors.E})
+        # The paper's L is 0 without a relevant round, which in a comparison would read as a perfect score.
+        rows.append({"method": name, "C": errors.C, "L": errors.L if errors.C else np.nan, "E": errors.E})
     total, rivals = int(weights.sum()), gaps["arm"] != gaps["reference"]
     lines = [f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."]
     for name, values in (("coverage", covered), ("width", gaps["upper"] - gaps["lower"])):
