@@ -27,7 +27,7 @@ def coverage():
 
 def equal_arms():
     """Two equal arms, T = 1,000,000, the three policies in turn."""
-    return [coverage_of(repeat(_cover, 60, None, [0, 0], 2, 1_000_000))]
+    return [coverage_of(repeat(_cover, 200, None, [0, 0], 2, 1_000_000))]
 
 
 def _against_windows(seed, policy):

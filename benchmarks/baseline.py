@@ -6,7 +6,8 @@ Each function returns (chain, draw, arm) draws of the last round's gaps, for N(0
 import numpy as np
 from scipy import special
 
-_BISECTIONS = 30
+# Enough to start Newton's method, which then takes two steps.
+_BISECTIONS = 12
 
 
 def _design(actions, arms):
@@ -44,6 +45,10 @@ def numpyro_gaps(actions, arms, link, draws, tune, seed):
     def surplus(kappa, mean):
         return _cdf(link, (mean - kappa[:, None]) / sd, jnp, ndtr).sum(axis=1) - 1
 
+    def newton(kappa, mean):
+        value, slope = jax.jvp(lambda k: surplus(k, mean), (kappa,), (jnp.ones_like(kappa),))
+        return kappa - value / jnp.minimum(jax.lax.stop_gradient(slope), -1e-300)
+
     def solve(mean):
         def halve(_, bracket):
             middle = (bracket[0] + bracket[1]) / 2
@@ -51,16 +56,14 @@ def numpyro_gaps(actions, arms, link, draws, tune, seed):
             return jnp.where(above, middle, bracket[0]), jnp.where(above, bracket[1], middle)
 
         edges = mean - sd * _even(link, arms)
-        return sum(jax.lax.fori_loop(0, _BISECTIONS, halve, (edges.min(axis=1), edges.max(axis=1)))) / 2
+        low, high = jax.lax.fori_loop(0, _BISECTIONS, halve, (edges.min(axis=1), edges.max(axis=1)))
+        return jnp.clip(newton((low + high) / 2, mean), low, high)
 
     def model():
         steps = moves * numpyro.sample("innovation", numpyro.distributions.Normal().expand([len(actions)]))[:, None]
         mean = jnp.cumsum(steps, axis=0) - steps
-        fixed = jax.lax.stop_gradient(mean)
-        kappa = solve(fixed)
-        # One Newton step from the root carries the implicit gradient.
-        slope = jax.jvp(lambda k: surplus(k, fixed), (kappa,), (jnp.ones_like(kappa),))[1]
-        kappa = kappa - surplus(kappa, mean) / jnp.minimum(slope, -1e-300)
+        # A Newton step from the root carries the implicit gradient.
+        kappa = newton(solve(jax.lax.stop_gradient(mean)), mean)
         z = ((mean - kappa[:, None]) / sd)[np.arange(len(actions)), actions]
         numpyro.factor("actions", (log_ndtr(z) if link == "phi" else -((jnp.sqrt(z * z + 4) - z) ** 2) / 8).sum())
 
@@ -81,6 +84,10 @@ def pymc_gaps(actions, arms, link, draws, tune, seed):
     def surplus(kappa, mean):
         return _cdf(link, (mean - kappa[:, None]) / sd, pt, lambda x: pt.erfc(-x / np.sqrt(2)) / 2).sum(axis=1) - 1
 
+    def newton(kappa, mean):
+        value = surplus(kappa, mean)
+        return kappa - value / pt.minimum(disconnected_grad(pytensor.grad(value.sum(), kappa)), -1e-300)
+
     def halve(low, high, mean):
         above = surplus((low + high) / 2, mean) > 0
         return pt.where(above, (low + high) / 2, low), pt.where(above, high, (low + high) / 2)
@@ -92,9 +99,8 @@ def pymc_gaps(actions, arms, link, draws, tune, seed):
         (low, high), _ = pytensor.scan(
             halve, outputs_info=[edges.min(axis=1), edges.max(axis=1)], non_sequences=[mean], n_steps=_BISECTIONS
         )
-        kappa = disconnected_grad((low[-1] + high[-1]) / 2)
-        slope = disconnected_grad(pytensor.grad(surplus(kappa, mean).sum(), kappa))
-        kappa = kappa - surplus(kappa, mean) / pt.minimum(slope, -1e-300)
+        kappa = disconnected_grad(pt.clip(newton((low[-1] + high[-1]) / 2, mean), low[-1], high[-1]))
+        kappa = newton(kappa, mean)
         z = ((mean - kappa[:, None]) / sd)[np.arange(len(actions)), actions]
         pm.Potential(
             "actions", pm.logcdf(pm.Normal.dist(), z) if link == "phi" else -((pt.sqrt(z * z + 4) - z) ** 2) / 8

@@ -114,7 +114,7 @@ def fit_problem(
     result = finish(nuts.sample(problem, target, seeds[1:], draws, tune, accept, cores, progress), record)
     affordable = 2000 <= chains * draws <= _MOST_VALUES_REPEATED / problem.n_slots
     if target_accept is None and affordable and not result.diagnose().ok:
-        thin, accept = _second_attempt(accept, result._statistics["diverging"].any())
+        thin, accept = _second_attempt(accept, bool(result._statistics["diverging"].any()))
         del result
         drawn = nuts.sample(problem, target, seeds[1:], draws, 2 * tune, accept, cores, progress, thin)
         result = finish(drawn, replace(record, target_accept=accept))
@@ -124,7 +124,9 @@ def fit_problem(
 def _usual_accept(problem: Problem) -> float:
     """Smaller steps where the whitening is furthest from exact."""
     learner = problem.learner
-    if learner.floor or {"prior_variance", "noise_variance"} & set(learner._unknowns()):
+    if {"prior_variance", "noise_variance"} & set(learner._unknowns()):
+        return 0.985
+    if learner.floor:
         return 0.96
     # An arm left out of a large batch is behind a steep wall.
     walled = problem.log.batch_labels is not None and (problem.evidence.counts == 0).any()
@@ -136,7 +138,7 @@ def _second_attempt(accept: float, diverged: bool) -> tuple[int, float]:
     """The thinning and target_accept. A longer run meets more divergences, so it too takes smaller steps."""
     curved = accept > 0.95
     if diverged:
-        return 1, 0.998 if curved else 0.99
+        return (2, 0.998) if curved else (1, 0.99)
     return 3, 0.99 if curved else max(accept, 0.9)
 
 

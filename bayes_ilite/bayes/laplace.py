@@ -84,11 +84,23 @@ def factorise(problem: Problem, values: np.ndarray, epoch_information: np.ndarra
     prior = world_root(problem.learner, natural(values[problem.log._subjects[0]]), arms)
     strength, directions = np.linalg.eigh(np.swapaxes(prior, -1, -2) @ left @ prior)
     half = prior @ directions / np.sqrt(1 + np.maximum(strength, 0))[:, None]
-    # A triangular factor keeps each white coordinate's meaning as the parameters change.
-    upper = np.linalg.qr(half.transpose(0, 2, 1), mode="r")
+    world = _triangular(half, np.argsort(-problem.log._episode_pulls, axis=1, kind="stable"))
+    scale[: epochs.n_world] = np.diagonal(world, 0, 1, 2).ravel()
+    return Root(world, scale, gains)
+
+
+def _triangular(half: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The root of half·halfᵀ that is triangular with the arms in `order`.
+
+    Each white coordinate then keeps its meaning as the parameters change. With the most pulled arm
+    first, its coordinate is the common level, which a prior variance stretches far more than the gaps.
+    """
+    episode = np.arange(len(half))[:, None]
+    upper = np.linalg.qr(half[episode, order].transpose(0, 2, 1), mode="r")
     upper *= np.sign(np.diagonal(upper, 0, 1, 2))[..., None]
-    scale[: epochs.n_world] = np.diagonal(upper, 0, 1, 2).ravel()
-    return Root(upper.transpose(0, 2, 1).copy(), scale, gains)
+    root = np.empty(half.shape)
+    root[episode[..., None], order[:, None], order[..., None]] = upper
+    return root
 
 
 def unwhiten(problem: Problem, root: Root, white: np.ndarray) -> np.ndarray:
@@ -100,6 +112,8 @@ def unwhiten(problem: Problem, root: Root, white: np.ndarray) -> np.ndarray:
 def whiten(problem: Problem, root: Root, x: np.ndarray) -> np.ndarray:
     out = np.empty(problem.n_slots)
     whitening.apply_inverse(problem.model.paths, root, x, np.empty(2 * problem.log.n_arms), out)
+    world = problem.epochs.n_world
+    out[:world] = np.linalg.solve(root.world, x[:world].reshape(len(root.world), -1, 1)).ravel()
     return out
 
 

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_ilite.bayes import laplace
+from bayes_ilite.bayes.bending import bent
 from bayes_ilite.bayes.hierarchy import LOG_SPREAD_SD, Hierarchy, linear_map, size_of
 from bayes_ilite.bayes.problem import Problem
-from bayes_ilite.bayes.target import Buffers, Frame, Target, curved, given_values, make_buffers
-from bayes_ilite.learner.parameters import LAPSE, PRIOR
+from bayes_ilite.bayes.target import Buffers, Frame, Target, given_values, make_buffers
+from bayes_ilite.learner.parameters import PRIOR
 
 _NUDGE = 0.01
-# In posterior standard deviations.
-_REACH = 2.0
-_MOST_BENT = 12
+_MOST_STRETCHED = 12
 
 
 def precondition(problem: Problem) -> Target:
@@ -41,14 +40,9 @@ def precondition(problem: Problem) -> Target:
             break
         last_step, prior_sd = step * min(1, reach / max(np.abs(step / prior_sd).max(), 1e-9)), updated
         centre += last_step
-        white = (frame.shift * (features @ slopes @ last_step)[model.subject]).sum(axis=1)
+        white = (frame.shift[0] * (features @ slopes @ last_step)[model.subject]).sum(axis=1)
         x = frame.mode + laplace.unwhiten(problem, frame.root, white)
-    # A lapse moves the beliefs little, and not at all as it nears 0 or 1, where the frame's curves would run away.
-    followed = directions[:, LAPSE] == 0
-    kept = {name: np.ascontiguousarray(getattr(frame, name)[:, followed]) for name in ("shift", "bend", "stretch")}
-    frame = frame._replace(features=features[followed], **kept)
-    spread = np.sqrt(np.sum((frame.features @ slopes @ covariance) * (frame.features @ slopes), axis=2))
-    frame = _bent(problem, frame, directions[followed], spread, buffers)
+    frame = bent(problem, frame, directions, slopes @ covariance @ slopes.transpose(0, 2, 1), buffers.work)
     return Target(model, frame, *_partly_centred(hierarchy, centre, covariance, prior_sd))
 
 
@@ -115,37 +109,22 @@ def _frame(
 ) -> Frame:
     model, work = problem.model, buffers.work
     mode, root = laplace.find_mode(problem, values, start, work)
-    shift, bend, stretch = np.zeros((3, problem.n_slots, len(features)))
+    (shift, bend), stretch = (
+        np.zeros((2, 2, problem.n_slots, len(features))),
+        np.zeros((problem.n_slots, len(features))),
+    )
     if len(features):
         root = laplace.factorise(problem, values, laplace.information(problem, values, mode))
     # Subjects are independent given their values, so one nudge serves them all.
     for k, nudge in enumerate(_NUDGE * directions):
         above, below = (laplace.density_and_gradient(model, values + sign * nudge, mode, work)[1] for sign in (1, -1))
-        shift[:, k] = laplace.whiten_gradient(problem, root, above - below) / (2 * _NUDGE)
-        if k < _MOST_BENT:
-            moved = mode + laplace.unwhiten(problem, root, _NUDGE * shift[:, k])
+        shift[0, :, k] = laplace.whiten_gradient(problem, root, above - below) / (2 * _NUDGE)
+        if k < _MOST_STRETCHED:
+            moved = mode + laplace.unwhiten(problem, root, _NUDGE * shift[0, :, k])
             nudged = laplace.factorise(problem, values + nudge, laplace.information(problem, values + nudge, moved))
             stretch[:, k] = np.clip(np.log(nudged.scale / root.scale) / _NUDGE, -1, 1)
-    return Frame(values, mode, root, features, shift, bend, stretch)
-
-
-def _bent(problem: Problem, frame: Frame, directions: np.ndarray, spread: np.ndarray, buffers: Buffers) -> Frame:
-    """Refit the slopes through the modes on both sides of each feature's posterior, of (subject, feature) `spread`."""
-    shift, bend, stretch = frame.shift.copy(), frame.bend.copy(), frame.stretch.copy()
-    for k, direction in enumerate(directions[:_MOST_BENT]):
-        reach = _REACH * spread[:, k]
-        odd, even = curved(reach[problem.model.subject])
-        moves, log_scales = [], []
-        for sign in (1, -1):
-            start = frame.mode + laplace.unwhiten(problem, frame.root, sign * odd * frame.shift[:, k])
-            mode, root = laplace.find_mode(
-                problem, frame.anchor + sign * np.outer(reach, direction), start, buffers.work
-            )
-            moves.append(laplace.whiten(problem, frame.root, mode - frame.mode))
-            log_scales.append(np.log(root.scale))
-        shift[:, k], bend[:, k] = (moves[0] - moves[1]) / (2 * odd), (moves[0] + moves[1]) / (2 * even)
-        stretch[:, k] = np.clip((log_scales[0] - log_scales[1]) / (2 * reach[problem.model.subject]), -1, 1)
-    return frame._replace(shift=shift, bend=bend, stretch=stretch)
+    leaders = np.arange(problem.log.n_episodes) * problem.log.n_arms + problem.log._references(None)
+    return Frame(values, mode, root, features, leaders[problem.epochs.episode], shift, bend, stretch)
 
 
 def _marginal_slopes(

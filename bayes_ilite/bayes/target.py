@@ -12,7 +12,7 @@ from bayes_ilite.bayes.density import Model, Work, log_density
 from bayes_ilite.bayes.hierarchy import Hierarchy, log_prior, size_of, to_values
 from bayes_ilite.bayes.problem import Problem
 from bayes_ilite.bayes.whitening import Root, apply_root, apply_transpose
-from bayes_ilite.compiled import Cube, Matrix, Vector, inner_kernel, kernel, pasted_kernel, summing_kernel
+from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, inner_kernel, kernel, pasted_kernel, summing_kernel
 from bayes_ilite.learner.formulas import shared
 from bayes_ilite.learner.special import exp
 
@@ -21,16 +21,18 @@ class Frame(NamedTuple):
     """The Laplace approximation at the parameter values `anchor`, and how it follows them.
 
     When the values move by Δ, as a row of `features` measures it, a slot's log scale moves by
-    `stretch`·Δ and its white coordinate by `shift`·2 sinh(Δ/2) + `bend`·4 (cosh(Δ/2) − 1), which
-    can follow a square root or its inverse.
+    `stretch`·Δ, and its white coordinate by `shift` and `bend` times the two `curved` forms of Δ.
+    Those two are pairs of (slot, feature) arrays: the second is per unit of the episode's common
+    level, which is the coordinate of the slot's `leader`.
     """
 
     anchor: Matrix
     mode: Vector
     root: Root
     features: Matrix
-    shift: Matrix
-    bend: Matrix
+    leader: Indices
+    shift: Cube
+    bend: Cube
     stretch: Matrix
 
 
@@ -54,6 +56,7 @@ class Buffers(NamedTuple):
     d_values: Matrix
     moved: Cube
     scaling: Vector
+    tilt: Vector
     white: Vector
     x: Vector
     d_x: Vector
@@ -64,14 +67,15 @@ def make_buffers(problem: Problem) -> Buffers:
         size_of(problem.hierarchy),
         (problem.hierarchy.subjects, len(problem.hierarchy.median)),
     )
-    arrays = [*np.zeros((2, coordinates)), *np.zeros((2, *values)), np.zeros((4, values[0], values[1] + 1))]
-    return Buffers(problem.make_work(), *arrays, *np.zeros((4, problem.n_slots)))
+    arrays = [*np.zeros((2, coordinates)), *np.zeros((2, *values)), np.zeros((4, values[0], 2 * values[1] + 1))]
+    return Buffers(problem.make_work(), *arrays, *np.zeros((5, problem.n_slots)))
 
 
 @shared
 def curved(delta: Any) -> tuple[Any, Any]:
-    """What `shift` and `bend` multiply."""
-    return 2 * np.sinh(delta / 2), 4 * (np.cosh(delta / 2) - 1)
+    """What `shift` and `bend` multiply. If Δ moves a log prior variance, they span a reward's weight to the ±½."""
+    root = np.sqrt((1 + np.exp(-delta)) / 2)
+    return 4 * (1 - root), 4 * (root + 1 / root - 2)
 
 
 @summing_kernel
@@ -90,13 +94,16 @@ def _place(model: Model, frame: Frame, position: Vector, buffers: Buffers) -> fl
                 moved[0, s, k] = delta
                 moved[1, s, k], moved[2, s, k] = curved(delta)
         for slot in range(len(position)):
-            s, shift, stretch = model.subject[slot], 0.0, 0.0
+            s, shift, tilt, stretch = model.subject[slot], 0.0, 0.0, 0.0
             for k in range(len(frame.features)):
-                shift += frame.shift[slot, k] * moved[1, s, k] + frame.bend[slot, k] * moved[2, s, k]
+                shift += frame.shift[0, slot, k] * moved[1, s, k] + frame.bend[0, slot, k] * moved[2, s, k]
+                tilt += frame.shift[1, slot, k] * moved[1, s, k] + frame.bend[1, slot, k] * moved[2, s, k]
                 stretch += frame.stretch[slot, k] * moved[0, s, k]
-            white[slot], scaling[slot] = shift, stretch
+            white[slot], buffers.tilt[slot], scaling[slot] = shift, tilt, stretch
             log_jacobian += stretch
         _stretch(position, scaling, white)
+        for slot in range(len(position)):
+            white[slot] += buffers.tilt[slot] * scaling[frame.leader[slot]] * position[frame.leader[slot]]
     apply_root(model.paths, frame.root, white, buffers.work.state, buffers.x)
     for slot in range(len(position)):
         buffers.x[slot] += frame.mode[slot]
@@ -117,13 +124,20 @@ def given_values(model: Model, frame: Frame, position: Vector, buffers: Buffers,
     density += log_density(model, buffers.values, buffers.x, buffers.work, buffers.d_values, buffers.d_x)
     apply_transpose(model.paths, frame.root, buffers.d_x, buffers.work.state, gradient)
     if len(frame.features):
+        # `white` is spent, and now holds the gradient in each slot's stretched position.
+        buffers.white[:] = 0.0
         for slot in range(len(position)):
-            s, pull = model.subject[slot], gradient[slot]
-            gradient[slot] = pull * buffers.scaling[slot]
-            d_stretch = gradient[slot] * position[slot] + 1
+            buffers.white[slot] += gradient[slot]
+            buffers.white[frame.leader[slot]] += buffers.tilt[slot] * gradient[slot]
+        for slot in range(len(position)):
+            s, pull, leader = model.subject[slot], gradient[slot], frame.leader[slot]
+            gradient[slot] = buffers.white[slot] * buffers.scaling[slot]
+            d_stretch, level = gradient[slot] * position[slot] + 1, buffers.scaling[leader] * position[leader]
             for k in range(len(frame.features)):
-                odd, even = buffers.moved[1, s, k], buffers.moved[2, s, k]
-                slope = frame.shift[slot, k] * (1 + even / 4) + frame.bend[slot, k] * odd
+                shift = frame.shift[0, slot, k] + level * frame.shift[1, slot, k]
+                bend = frame.bend[0, slot, k] + level * frame.bend[1, slot, k]
+                root = 1 - buffers.moved[1, s, k] / 4
+                slope = (shift - bend * (1 - 1 / (root * root))) * (2 * root - 1 / root)
                 buffers.moved[3, s, k] += slope * pull + frame.stretch[slot, k] * d_stretch
         for s in range(len(frame.anchor)):
             for k in range(len(frame.features)):

@@ -14,7 +14,7 @@ from bayes_ilite.compiled import Cube, Indices, Matrix, Vector, allocating_kerne
 
 
 class Root(NamedTuple):
-    """`world` is each episode's Cholesky factor for its true means; `scale` and `gains` are per slot."""
+    """`world` is a root of each episode's covariance of true means; `scale` and `gains` are per slot."""
 
     world: Cube
     scale: Vector
@@ -70,7 +70,7 @@ def apply_root(paths: Paths, root: Root, white: Vector, state: Vector, out: Vect
     for episode in range(len(root.world)):
         for a in range(arms):
             total = 0.0
-            for b in range(a + 1):
+            for b in range(arms):
                 total += root.world[episode, a, b] * white[episode * arms + b]
             out[episode * arms + a], state[a], state[arms + a] = total, 0.0, total
         for slot in range(paths.cell_starts[episode + 1] - 1, paths.cell_starts[episode] - 1, -1):
@@ -94,21 +94,18 @@ def apply_transpose(paths: Paths, root: Root, gradient: Vector, state: Vector, o
                 state[i] += root.gains[slot, i] * pull
         for b in range(arms):
             total = 0.0
-            for a in range(b, arms):
+            for a in range(arms):
                 total += root.world[episode, a, b] * (gradient[episode * arms + a] + state[arms + a])
             out[episode * arms + b] = total
 
 
 @summing_kernel
 def apply_inverse(paths: Paths, root: Root, x: Vector, state: Vector, white: Vector) -> None:
+    """For the cells only; the true means' part is a small dense solve."""
     arms = paths.arms
     for episode in range(len(root.world)):
         for a in range(arms):
-            rest = x[episode * arms + a]
-            state[a], state[arms + a] = 0.0, rest
-            for b in range(a):
-                rest -= root.world[episode, a, b] * white[episode * arms + b]
-            white[episode * arms + a] = rest / root.world[episode, a, a]
+            state[a], state[arms + a] = 0.0, x[episode * arms + a]
         for slot in range(paths.cell_starts[episode + 1] - 1, paths.cell_starts[episode] - 1, -1):
             a, rest = paths.arm[slot], x[slot]
             for i in range(2 * arms):

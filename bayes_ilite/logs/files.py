@@ -9,8 +9,8 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 

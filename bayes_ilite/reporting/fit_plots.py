@@ -204,7 +204,7 @@ def plot_prior_posterior(fit: Fit) -> Figure:
         ax.set(xscale="logit" if scale in parameters.PROBABILITIES else "log", yticks=[], ylim=(0, None))
         if scale in parameters.PROBABILITIES:
             # A logit axis has no end, and its ticks would run into each other.
-            ax.set_xlim(np.clip(ax.get_xlim(), 1e-4, 0.999))
+            ax.set_xlim(*np.clip(ax.get_xlim(), 1e-4, 0.999))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.tick_params(which="minor", labelbottom=False)
         ax.set_title(name + (f", for each {each}" if each else ""), loc="left", fontsize="medium")
