@@ -17,8 +17,8 @@ def _design(actions, arms):
     return pulled * np.sqrt(1 / (1 + before) - 1 / (2 + before)), 1 / np.sqrt(1 + before)
 
 
-def _cdf(link, x, xp, ndtr):
-    return ndtr(x) if link == "phi" else xp.exp(-((xp.sqrt(x * x + 4) - x) ** 2) / 8)
+def _cdf(link, x, xp, erfc):
+    return erfc(-x / np.sqrt(2)) / 2 if link == "phi" else xp.exp(-((xp.sqrt(x * x + 4) - x) ** 2) / 8)
 
 
 def _even(link, arms):
@@ -38,12 +38,12 @@ def numpyro_gaps(actions, arms, link, draws, tune, seed):
     numpyro.enable_x64()
     import jax
     import jax.numpy as jnp
-    from jax.scipy.special import log_ndtr, ndtr
+    from jax.scipy.special import erfc, log_ndtr
 
     moves, sd = _design(actions, arms)
 
     def surplus(kappa, mean):
-        return _cdf(link, (mean - kappa[:, None]) / sd, jnp, ndtr).sum(axis=1) - 1
+        return _cdf(link, (mean - kappa[:, None]) / sd, jnp, erfc).sum(axis=1) - 1
 
     def newton(kappa, mean):
         value, slope = jax.jvp(lambda k: surplus(k, mean), (kappa,), (jnp.ones_like(kappa),))
@@ -82,7 +82,7 @@ def pymc_gaps(actions, arms, link, draws, tune, seed):
     moves, sd = _design(actions, arms)
 
     def surplus(kappa, mean):
-        return _cdf(link, (mean - kappa[:, None]) / sd, pt, lambda x: pt.erfc(-x / np.sqrt(2)) / 2).sum(axis=1) - 1
+        return _cdf(link, (mean - kappa[:, None]) / sd, pt, pt.erfc).sum(axis=1) - 1
 
     def newton(kappa, mean):
         value = surplus(kappa, mean)
