@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayes_ilite.bayes import laplace
 from bayes_ilite.bayes.density import Work
@@ -11,7 +12,7 @@ from bayes_ilite.bayes.target import Frame, curved
 from bayes_ilite.learner.parameters import LAPSE, PRIOR
 
 # In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
-_REACH = 1.8
+_REACH = 1.6
 _PAIRS_A_FEATURE = 3
 _MOST_ARMS = 8
 _RIDGE = 1e-3
@@ -32,12 +33,9 @@ def bent(problem: Problem, frame: Frame, directions: np.ndarray, covariance: np.
         return frame
 
     delta, subject = moves @ frame.features[fitted].T, problem.model.subject
-    to_curves, to_stretch = _least_squares(np.concatenate(curved(delta), axis=2)), _least_squares(delta)
-    curves, stretch = np.zeros((2, problem.n_slots, 2 * fitted.sum())), np.zeros((problem.n_slots, fitted.sum()))
-    for point, move in enumerate(moves):
-        misplaced, misscaled = _errors(problem, frame, move, work)
-        curves += misplaced[..., None] * to_curves[subject, :, point]
-        stretch += misscaled[:, None] * to_stretch[subject, :, point]
+    misplaced, misscaled, weight = map(np.array, zip(*(_errors(problem, frame, m, work) for m in moves), strict=True))
+    curves = _least_squares(np.concatenate(curved(delta), axis=2), subject, misplaced, weight)
+    stretch = _least_squares(delta, subject, misscaled[:, None], np.ones_like(weight))[0]
     frame.shift[..., fitted] += curves[..., : fitted.sum()]
     frame.bend[..., fitted] += curves[..., fitted.sum() :]
     frame.stretch[:, fitted] += stretch
@@ -65,19 +63,30 @@ def _with_features(frame: Frame, kept: np.ndarray, extra: np.ndarray) -> Frame:
 def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
     """(point, subject, parameter) moves of the values, in opposite pairs."""
     strength, axes = np.linalg.eigh(covariance)
-    normal = np.random.default_rng(0).standard_normal((pairs, 1, covariance.shape[1], 1))
+    # A Latin hypercube: with one Unknown there are few points, and chance might bunch them.
+    rng, size = np.random.default_rng(0), (pairs, 1, covariance.shape[1], 1)
+    quantiles = ndtri(0.5 + (np.arange(pairs) + 0.4) / (2 * max(pairs, 1)))
+    normal = rng.permuted(np.broadcast_to(quantiles[:, None, None, None], size), axis=0) * rng.choice([-1, 1], size)
     moves = _REACH * (axes * np.sqrt(np.maximum(strength, 0))[:, None] @ normal)[..., 0]
     return np.concatenate([moves, -moves])
 
 
-def _least_squares(terms: np.ndarray) -> np.ndarray:
-    """For (point, subject, term) regressors, each subject's map from values at the points to coefficients."""
-    rows = terms.transpose(1, 2, 0)
-    return np.linalg.solve(rows @ rows.transpose(0, 2, 1) + _RIDGE * np.eye(rows.shape[1]), rows)
+def _least_squares(terms: np.ndarray, subject: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(part, slot, term) coefficients, from (point, subject, term) `terms` and (point, part, slot) `wanted`."""
+    found = np.empty((*wanted.shape[1:], terms.shape[2]))
+    for s in range(terms.shape[1]):
+        own, rows = subject == s, terms[:, s]
+        weighted = weight[:, own].T[:, None] * rows.T
+        gram = weighted @ rows + _RIDGE * np.eye(rows.shape[1])
+        found[:, own] = np.linalg.solve(gram, weighted @ wanted[..., own].transpose(2, 0, 1)).transpose(2, 0, 1)
+    return found
 
 
-def _errors(problem: Problem, frame: Frame, move: np.ndarray, work: Work) -> tuple[np.ndarray, np.ndarray]:
-    """What the slopes miss after a move: of the mode and the level's direction, and of the log scales."""
+def _errors(problem: Problem, frame: Frame, move: np.ndarray, work: Work) -> tuple[np.ndarray, ...]:
+    """What the slopes miss after a move, of the mode and the level's direction, and of the log scales.
+
+    Last comes how much a miss matters: more where the slot has narrowed.
+    """
     delta = (move @ frame.features.T)[problem.model.subject]
     expected = np.sum(frame.shift[0] * curved(delta)[0], axis=1)
     start = frame.mode + laplace.unwhiten(problem, frame.root, expected)
@@ -85,5 +94,6 @@ def _errors(problem: Problem, frame: Frame, move: np.ndarray, work: Work) -> tup
     leads = frame.leader == np.arange(problem.n_slots)
     level = laplace.whiten(problem, frame.root, laplace.unwhiten(problem, root, leads.astype(float)))
     misplaced = laplace.whiten(problem, frame.root, mode - frame.mode) - expected
-    misscaled = np.log(root.scale / frame.root.scale) - np.sum(frame.stretch * delta, axis=1)
-    return np.array([misplaced, np.where(leads, 0, level / level[frame.leader])]), misscaled
+    scale = root.scale / frame.root.scale
+    misscaled = np.log(scale) - np.sum(frame.stretch * delta, axis=1)
+    return np.array([misplaced, np.where(leads, 0, level / level[frame.leader])]), misscaled, 1 / scale

@@ -30,9 +30,9 @@ class Run:
     true_means: np.ndarray | None
 
     def gaps(self, reference: Any = None) -> pd.DataFrame:
-        """The true internal gaps: round, arm, reference, gap, mean, probability."""
+        """The true internal gaps: round, arm, reference, gap, belief, probability."""
         references = self.log._references(reference)
-        values = {"gap": self._gaps(references), "mean": self.beliefs, "probability": self.probabilities}
+        values = {"gap": self._gaps(references), "belief": self.beliefs, "probability": self.probabilities}
         return step_table(self.log, all_steps(self.log), references, **values)
 
     def regret(self) -> pd.DataFrame:
