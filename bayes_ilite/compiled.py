@@ -55,7 +55,9 @@ def inlined(function: Function) -> Function:
 
 
 class _Announcer(event.Listener):
-    """Speaks every few seconds for as long as Numba is at work. Loading from disk is too brief to be noticed."""
+    """Speaks for as long as Numba runs compiler passes, which loading from disk does not."""
+
+    opening = "Compiling for this machine, which takes a minute or so and is done once "
 
     def __init__(self) -> None:
         self.depth, self.done = 0, threading.Event()
@@ -67,13 +69,16 @@ class _Announcer(event.Listener):
         self.depth -= 1
 
     def watch(self) -> None:
-        message = "Compiling for this machine, which takes about a minute and is done once "
-        while not self.done.wait(2):
-            if self.depth > 0:
-                print(message, end="", file=sys.stderr, flush=True)
-                message = "."
-        if message == ".":
-            print(file=sys.stderr, flush=True)
+        speaking, finished, idle = False, False, 0
+        while not finished:
+            finished = self.done.wait(1)
+            idle = 0 if self.depth > 0 else idle + 1
+            if idle == 0:
+                print("." if speaking else _Announcer.opening, end="", file=sys.stderr, flush=True)
+                speaking, _Announcer.opening = True, "Still compiling "
+            elif speaking and (finished or idle > 1):
+                print(file=sys.stderr, flush=True)
+                speaking = False
 
 
 _announcing = threading.Lock()
@@ -89,7 +94,7 @@ def announcing_compilation(shown: bool = True) -> Iterator[None]:
     watcher = threading.Thread(target=announcer.watch, daemon=True)
     watcher.start()
     try:
-        with event.install_listener("numba:compiler_lock", announcer):
+        with event.install_listener("numba:run_pass", announcer):
             yield
     finally:
         announcer.done.set()

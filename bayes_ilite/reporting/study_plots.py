@@ -68,6 +68,7 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
         if "truth" in rows:
             ax.axvline(rows["truth"].iloc[0], color="black", linewidth=1, label="truth")
         ax.set_yticks(-np.arange(len(names)), [literal(name, 44) for name in names], fontsize="small")
+        ax.set_ylim(0.5 - len(names), 0.5)
         ax.set_title(f"arm {literal(arm)}", loc="left", fontsize="medium")
     reference = literal(table["reference"].iloc[0])
     figure.supxlabel(f"believed gap behind arm {reference} at {step} {literal(step_label(last))}", fontsize="medium")

@@ -53,7 +53,7 @@ def panels(count: int, height: float = 1.9, **sharing: Any) -> tuple[Figure, lis
         rows,
         columns,
         6.4 if columns < 3 else 2.6 * columns,
-        1.1 + rows * height * (1 if columns == 1 else 0.75),
+        1.1 + max(rows, 1.4) * height * (1 if columns == 1 else 0.75),
         **sharing,
     )
     for spare in range(count, axes.size):
