@@ -196,3 +196,14 @@ def test_any_log_survives_being_shuffled_and_saved(tmp_path_factory, arms, lengt
     assert [str(log.arms[action]) for action in log.actions] == frame["arm"].tolist()
     assert log.rounds.tolist() == frame["round"].tolist()
     assert log.forced.tolist() == (frame["forced"] == 1).tolist()
+
+
+def test_a_column_of_remarks_is_left_out_and_said_to_be(read):
+    log = read("date,a,b,Remarks\n2025-01-13,5,6,\n2025-01-14,7,8,checked\n")
+    assert log.pulls().tolist() == [[12, 14]]
+    assert "not used: 'Remarks'" in repr(log)
+
+
+def test_decomposed_accents_match_their_probability_column(read):
+    log = read("arm,p_é,p_z\ne\u0301,0.25,0.75\nz,0.5,0.5\n")
+    assert log.probabilities[0, log.arms.index("e\u0301")] == 0.25

@@ -156,6 +156,12 @@ def _has_dates(frame: pd.DataFrame) -> bool:
     return bool(pd.to_numeric(pd.Series(first).astype(str), errors="coerce").isna().all())
 
 
+def _holds_remarks(column: pd.Series) -> bool:
+    """Words and never a digit. Anything else may be an arm's damaged counts, which must not be dropped."""
+    text = "".join(map(str, column.dropna()))
+    return any(map(str.isalpha, text)) and not any(map(str.isdigit, text))
+
+
 def _wide_log(
     frame: pd.DataFrame,
     source: Source,
@@ -174,7 +180,9 @@ def _wide_log(
     keys.pop("round", None)
     taken = [*roles.values(), *(column.name for column in logged.values())]
     headers = [h for h in frame.columns if h not in taken and not is_unnamed(h) and tidy(h) not in _TOTAL_NAMES]
-    if arms is not None:
+    if arms is None:
+        headers = [header for header in headers if not _holds_remarks(frame[header])]
+    else:
         wanted = {tidy(arm) for arm in declared_arms(arms, source)}
         headers = [header for header in headers if tidy(header) in wanted]
     if len(headers) < 2:

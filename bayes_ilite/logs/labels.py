@@ -4,6 +4,7 @@ import numbers
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -36,9 +37,13 @@ def natural_key(label: Any) -> tuple[Any, ...]:
     return (1, [int(part) if place % 2 else part for place, part in enumerate(parts)], str(label))
 
 
+def _folded(label: Any) -> str:
+    return normalize("NFC", str(label).strip().casefold())
+
+
 def find(label: Any, known: Sequence[Any]) -> int | None:
     """By value, else by spelling (a command line gives `1` as text), else by spelling in any letter case."""
-    for key in (lambda value: value, str, lambda value: str(value).strip().casefold()):
+    for key in (lambda value: value, str, _folded):
         matches = [place for place, value in enumerate(known) if key(value) == key(label)]
         if len(matches) == 1:
             return matches[0]
