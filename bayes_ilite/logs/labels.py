@@ -61,6 +61,6 @@ def case_twins(labels: Sequence[Any]) -> tuple[str, str] | None:
     """Two labels that differ only by letter case, if there are any."""
     seen: dict[str, str] = {}
     for label in labels:
-        if isinstance(label, str) and seen.setdefault(label.casefold(), label) != label:
-            return seen[label.casefold()], label
+        if isinstance(label, str) and seen.setdefault(_folded(label), label) != label:
+            return seen[_folded(label)], label
     return None
