@@ -28,15 +28,15 @@ def prior_variance():
 
 def unknown_cost():
     """T = 2,000 on the paper's means, default settings: the Unknown prior variance against the fixed one."""
-    logs, rows = [run.log for run in bi.simulate_runs(PHI, MEANS, 2000, 12, seed=0)], []
+    logs, rows = [run.log for run in bi.simulate_runs(PHI, MEANS, 2000, 24, seed=0)], []
     bi.fit(logs[0], PHI, progress=False)
     for log in logs:
         times = [time.perf_counter()]
         for learner in (PHI, VAGUE):
             fit = bi.fit(log, learner, seed=0, progress=False)
             times.append(time.perf_counter())
-        rows.append((*np.diff(times), fit.diagnose().ok))
-    fixed, unknown, ok = np.transpose(rows)
+        rows.append((*np.diff(times), fit.diagnose().ok, fit._record.target_accept < 0.99))
+    fixed, unknown, ok, once = np.transpose(rows)
     ratio = unknown / fixed
     return [
         {
@@ -44,6 +44,8 @@ def unknown_cost():
             "fixed s": np.median(fixed),
             "unknown s": np.median(unknown),
             "median ratio": np.median(ratio),
+            "needed one attempt": once.mean(),
+            "their median ratio": np.median(ratio[once > 0]),
             "worst ratio": ratio.max(),
             "converged": ok.mean(),
         }

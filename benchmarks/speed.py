@@ -5,7 +5,6 @@ BASELINE_DRAWS and BASELINE_TUNE shorten the baseline's run from fit's defaults,
 
 import multiprocessing
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -96,7 +95,8 @@ def _case(policy, settings, repeats, with_gaps=False):
     seconds, fit = _warm_fit(log, learner, repeats)
     final = fit.diagnose().table.set_index("variable").loc["final_gap"]
     with_table = seconds + timed(fit.gaps)[0] if with_gaps else np.nan
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    # Unlike getrusage's, this peak does not start from the parent's.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
     return {"s": seconds, "with gaps() s": with_table, "ESS": final["ess"], "R-hat": final["r_hat"], "peak GB": peak}
 
 

@@ -113,3 +113,12 @@ def test_results_do_not_depend_on_the_executor():
     local = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**local) as cluster, Client(cluster) as client:
         pd.testing.assert_frame_equal(ranks(client.get_executor()), alone, check_exact=True)
+
+
+def test_the_conditioning_falls_with_the_threshold_and_the_batch_size():
+    table = bi.reproduce("batches", quick=True, executor=1, progress=False).query("measure.str.startswith('c(')")
+    for _, rows in table.query("x > 0.24").groupby(["link", "arms"]):
+        curves = rows.pivot(index="x", columns="series", values="mean")
+        assert (curves.diff().iloc[1:] < 0).all(axis=None)
+    by_size = table.query("x > 0.24").groupby("series")["mean"].mean()
+    assert by_size["n = 2000"] < by_size["n = 500"] < 1

@@ -13,9 +13,9 @@ def relevant_pulls(
     batches = log._batch_of(rows)
     steps, arms = rows if log.counts is None else batches, log.actions[rows]
     reference = references[log._episode_of(batches)]
-    kept = (
-        (arms != reference) & (probabilities[steps, arms] >= threshold) & (probabilities[steps, reference] >= threshold)
-    )
+    # Equal arms have probability exactly 1/K, which rounding error must not put below a threshold of 1/K.
+    least = np.minimum(probabilities[steps, arms], probabilities[steps, reference])
+    kept = (arms != reference) & (least >= threshold * (1 - 1e-9))
     pulls = np.zeros(probabilities.shape, dtype=np.int8 if log.counts is None else np.int64)
     pulls[steps[kept], arms[kept]] = 1 if log.counts is None else log.counts[rows[kept]]
     return pulls

@@ -28,6 +28,7 @@ DEMONSTRATORS: dict[str, Any] = {
     "Maillard": Maillard(),
     "Boltzmann-Gumbel": BoltzmannGumbel(),
 }
+CONDITIONING = "c(γ−2η)·η"
 _THRESHOLDS = np.linspace(0.05, 0.5, 10)
 _POINTS = 120
 
@@ -69,43 +70,43 @@ class _Curves:
         return pd.concat(parts, ignore_index=True)
 
 
-def _over_thresholds(result: ClosedForm, run: Run) -> dict[str, np.ndarray]:
-    """Inversion on the enlarged set γ − η, with the trajectory's own η, wherever 2η < γ."""
-    eta = np.nanmax(measures.probability_error(result, run))
-    curves = np.full((5, len(_THRESHOLDS)), np.nan)
-    for place, threshold in enumerate(_THRESHOLDS):
-        if 2 * eta < threshold:
-            enlarged = measures.errors(result, run, threshold - eta, oracle=False)
-            oracle = measures.errors(result, run, threshold)
-            excess = enlarged.C - oracle.C
-            curves[:, place] = (
-                result.link.lipschitz(threshold - 2 * eta) * eta,
-                enlarged.L,
-                enlarged.E,
-                enlarged.C,
-                excess,
-            )
-    return dict(zip(("c(γ−2η)·η", "L", "E", "C", "C beyond the oracle set"), curves, strict=True)) | {
-        "η": np.array(eta)
-    }
+def _over_thresholds(curves: _Curves, series: str, inversions: list[tuple[ClosedForm, Run]]) -> None:
+    """Inversion on the enlarged set γ − η, with each trajectory's own η, wherever 2η < γ holds on average.
+
+    The constant c is taken at the average η too: it has a pole at 2η = γ, so its own average is not finite.
+    """
+    etas = np.array([np.nanmax(measures.probability_error(result, run)) for result, run in inversions])
+    for (result, run), eta in zip(inversions, etas, strict=True):
+        found = np.full((5, len(_THRESHOLDS)), np.nan)
+        for place, threshold in enumerate(_THRESHOLDS):
+            if (margin := threshold - 2 * etas.mean()) > 1e-9 and eta < threshold - 1e-9:
+                enlarged = measures.errors(result, run, threshold - eta, oracle=False)
+                excess = enlarged.C - measures.errors(result, run, threshold).C
+                error = enlarged.L if enlarged.C else np.nan
+                found[:, place] = result.link.lipschitz(margin) * eta, error, enlarged.E, enlarged.C, excess
+        names = (CONDITIONING, "L", "E", "C", "C beyond the oracle set")
+        curves.add(series, dict(zip(names, found, strict=True)) | {"η": eta})
 
 
 def batches(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     curves, learner = _Curves(_THRESHOLDS), Learner(name)
     for n in (500, 1000, 2000):
-        for run in simulate_runs(
+        runs = simulate_runs(
             learner, MEANS[arms], size.long, size.trajectories, batch_size=n, counts=True, seed=seed + n
-        ):
-            curves.add(f"n = {n}", _over_thresholds(ilite(run.log, learner), run))
+        )
+        _over_thresholds(curves, f"n = {n}", [(ilite(run.log, learner), run) for run in runs])
     return curves.table(link=name, arms=arms)
 
 
 def draws(arms: int, name: str, size: Size, seed: int) -> pd.DataFrame:
     curves, learner = _Curves(_THRESHOLDS), Learner(name)
-    for number, run in enumerate(simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)):
-        for m in (100, 200, 500):
-            result = ilite(run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1)
-            curves.add(f"m = {m}", _over_thresholds(result, run))
+    runs = simulate_runs(learner, MEANS[arms], size.short, size.trajectories, seed=seed)
+    for m in (100, 200, 500):
+        inversions = [
+            (ilite(run.log_with(probabilities=True), learner, estimator=f"draws:{m}", seed=seed + number + 1), run)
+            for number, run in enumerate(runs)
+        ]
+        _over_thresholds(curves, f"m = {m}", inversions)
     return curves.table(link=name, arms=arms)
 
 
