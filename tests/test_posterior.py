@@ -77,9 +77,14 @@ def test_unknown_parameters_match_an_importance_sampler(own_world):
     assert_matches_importance_sampler(learner, draw=draw)
 
 
-def test_default_epochs_agree_with_the_exact_model(run, fit):
-    """Cells discard when, within one, a choice fell, so single rounds may differ by a fraction of their sd."""
-    exact = bi.fit(run.log, fit.learner, resolution=0, seed=2, progress=False)
+def test_default_epochs_agree_with_the_exact_model(run):
+    """Cells discard when, within one, a choice fell. That should cost about as little as a default fit's own noise.
+
+    Both fits are long, so that what is measured is the approximation and not that noise.
+    """
+    fit, exact = (
+        bi.fit(run.log, bi.Learner("phi"), resolution=r, draws=4000, seed=2, progress=False) for r in (None, 0)
+    )
     assert len(fit._posterior.epochs.first_batch) < len(exact._posterior.epochs.first_batch) / 4 == 125
     ours, theirs = (f.gaps().query("round > 5 and arm != reference") for f in (fit, exact))
     shift, stretch = (ours["mean"] - theirs["mean"]) / theirs["sd"], np.log(ours["sd"] / theirs["sd"])
