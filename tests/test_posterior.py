@@ -204,7 +204,7 @@ def test_plain_pm_sample_agrees_with_fit():
 def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():
     lapses = [0.02, 0.02, 0.4, 0.4]
     frame, log = subjects_log([bi.Learner("thompson", lapse=lapse) for lapse in lapses], 20, 40)
-    fit = bi.fit(log, bi.Learner("thompson", lapse=VAGUE), seed=0, progress=False)
+    fit = bi.fit(log, bi.Learner("thompson", lapse=VAGUE), draws=600, seed=0, progress=False)
     table = fit.parameters(prob=0.99).table.set_index("parameter")
     by_subject = table.loc["lapse"].set_index("subject")
     assert (by_subject["lower"] < lapses).all()
