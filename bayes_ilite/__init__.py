@@ -10,8 +10,7 @@ from bayes_ilite.version import __version__
 
 _HOMES = {
     "errors": ["InputError"],
-    "logs.action_log": ["ActionLog"],
-    "logs.files": ["read_log"],
+    "logs.action_log": ["ActionLog", "read_log"],
     "learner.learner": ["Learner"],
     "learner.links": ["Link", "link"],
     "learner.unknown": ["Unknown"],
@@ -56,8 +55,7 @@ if TYPE_CHECKING:
     from bayes_ilite.learner.learner import Learner
     from bayes_ilite.learner.links import Link, link
     from bayes_ilite.learner.unknown import Unknown
-    from bayes_ilite.logs.action_log import ActionLog
-    from bayes_ilite.logs.files import read_log
+    from bayes_ilite.logs.action_log import ActionLog, read_log
     from bayes_ilite.reporting.fit_plots import (
         plot_believed_best,
         plot_gap_density,

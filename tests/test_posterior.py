@@ -158,7 +158,7 @@ def test_the_sampler_and_the_pymc_model_have_one_density(learner):
         )
         values = np.empty((2, 8))
         to_values(problem.hierarchy, coordinates, values)
-        root = np.broadcast_to(world_root(learner, natural(values[log._subjects[0]]), 3), (4, 3, 3))
+        root = np.broadcast_to(world_root(learner, natural(values[log.layout.episode_subject]), 3), (4, 3, 3))
         x = np.append(root @ point["world"][..., None], point["innovation"])
         d_x = np.empty_like(x)
         ours = log_density(problem.model, values, x, problem.make_work(), np.empty_like(values), d_x)

@@ -12,7 +12,9 @@ import pandas as pd
 from bayes_ilite.bayes.posterior import Posterior
 from bayes_ilite.compiled import announcing_compilation
 from bayes_ilite.learner.parameters import Parameters
-from bayes_ilite.logs.action_log import MISSED, ActionLog
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.data import MISSED
+from bayes_ilite.logs.excerpts import part_of
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.simulation.engine import Schedule, World, play
 from bayes_ilite.simulation.player import Player
@@ -106,8 +108,8 @@ def _design(log: ActionLog) -> tuple[Schedule, np.ndarray]:
     if log.counts is None and log.n_batches == len(log.actions):
         imposed = np.where(log.forced | (log.actions == MISSED), log.actions, FREE)
         return Schedule(log.batch_starts, imposed), log.actions[None]
-    pulls = log._sum_rows(log.batch_starts, log.counts)
-    free = log._sum_rows(log.batch_starts, log._free_weights(0))
+    pulls = log.layout.sum_rows(log.batch_starts, log.counts)
+    free = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(0))
     return Schedule(np.concatenate([[0], free.sum(axis=1).cumsum()]), pulls - free), pulls[None]
 
 
@@ -127,7 +129,7 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1 + _REPLICATES)))
     with announcing_compilation(), progress_bar(len(sample) * _REPLICATES, "Checking", True) as bar:
         for episode, batches in sample.items():
-            schedule, observed = _design(log._part(batches))
+            schedule, observed = _design(part_of(log, batches))
             for name, ratio in _statistics(observed, schedule, learner.warmup, log.n_arms).items():
                 totals[name][:, :1] += ratio
             worlds = posterior.true_means(episode)

@@ -123,12 +123,12 @@ def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution:
             "give the log in batches, raise resolution=, or fit fewer episodes at a time"
         )
     spans, opens = spans[:found], opens[:found]
-    pulls = log._known_before(spans.ravel(), delay).reshape(found, 2, arms)
+    pulls = log.layout.known_before(spans.ravel(), delay).reshape(found, 2, arms)
     closes = np.vstack([opens[1:], np.ones((1, arms), dtype=bool)])
     opened_in = np.maximum.accumulate(np.where(opens, np.arange(found)[:, None], 0), axis=0)
     low = np.take_along_axis(pulls[:, 0], opened_in, axis=0)
     last, arm = np.nonzero(closes & (low > 0))
-    episode = log._episode_of(spans[:, 0])
+    episode = log.layout.episode_of(spans[:, 0])
     world = np.arange(log.n_episodes * arms)
     by_opening = episode[:, None] * arms + np.arange(arms)
     by_opening[opened_in[last, arm], arm] = len(world) + np.arange(len(arm))

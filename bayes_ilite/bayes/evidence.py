@@ -14,7 +14,7 @@ from bayes_ilite.bayes.epochs import DEFAULT_RESOLUTION, Epochs, find_epochs
 from bayes_ilite.errors import InputError, require_choice, require_whole
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.arms import rounding_unit
+from bayes_ilite.logs.reading.arms import rounding_unit
 
 # No share is trusted more closely than this fraction of itself. For Beta beliefs it covers the
 # normal approximation's error.
@@ -87,7 +87,7 @@ def gather_evidence(
         return _from_probabilities(log, learner, probability_draws)
     if probability_draws is not None:
         raise InputError("probability_draws applies only with evidence='probabilities'")
-    free = log._free_rows(learner.warmup)
+    free = log.layout.free_rows(learner.warmup)
     informative = free if log.n_batches == len(free) else np.logical_or.reduceat(free, log.batch_starts[:-1])
     if not informative.any():
         raise InputError("the log has no free choice: every round is forced, missed or in the warm-up")
@@ -97,7 +97,7 @@ def gather_evidence(
     resolution = 0.0 if rounded else DEFAULT_RESOLUTION if resolution is None else float(resolution)
     epochs = find_epochs(log, informative, learner.delay, resolution)
     marks = np.append(log.batch_starts[epochs.first_batch], len(free))
-    counts = log._sum_rows(marks, free if log.counts is None else free * log.counts).astype(float)
+    counts = log.layout.sum_rows(marks, free if log.counts is None else free * log.counts).astype(float)
     sizes = counts.sum(axis=1, keepdims=True)
     if rounded:
         # Batches in which nothing new was known have been added up, and their rounding errors with them.
@@ -109,14 +109,14 @@ def gather_evidence(
 
 def _from_probabilities(log: ActionLog, learner: Learner, draws: int | None) -> Evidence:
     """The actions were drawn from these probabilities, so they add nothing but the pull counts."""
-    stated = log._stated_probabilities(learner.warmup, "evidence='probabilities'")
+    stated = log.layout.stated_probabilities(learner.warmup, "evidence='probabilities'")
     steps = np.flatnonzero(np.isfinite(stated[:, 0]))
     if not len(steps):
         raise InputError("no free choice in the log has probabilities")
     informative = np.zeros(log.n_batches, dtype=bool)
-    informative[log._batch_of_steps(steps)] = True
+    informative[log.layout.batch_of_steps(steps)] = True
     epochs = find_epochs(log, informative, learner.delay, 0.0)
-    shares = stated[steps[np.searchsorted(log._batch_of_steps(steps), epochs.first_batch)]]
+    shares = stated[steps[np.searchsorted(log.layout.batch_of_steps(steps), epochs.first_batch)]]
     unit = rounding_unit(shares)
     draws = _apparent_draws(shares, unit) if draws is None else require_whole("probability_draws", draws, 0)
     if draws:

@@ -88,7 +88,7 @@ def fit_problem(
     )
     cores = available_cores() if cores is None else require_whole("cores", cores, 1)
     accept = _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
-    references = problem.log._references(reference)
+    references = problem.log.layout.references(reference)
     if problem.n_slots * chains * draws > limits.STORED_VALUES:
         raise InputError(
             f"{problem.n_slots:,} latent values times {chains * draws:,} draws is past the limit of "

@@ -63,14 +63,14 @@ def parameter_variables(posterior: Posterior) -> dict[str, tuple[tuple[str, ...]
 def posterior_group(posterior: Posterior, references: np.ndarray) -> xr.Dataset:
     log = posterior.log
     final, true = np.empty((2, posterior.n_draws, log.n_episodes, log.n_arms - 1))
-    for episode, means in posterior.means(log._step_starts[1:] - 1):
+    for episode, means in posterior.means(log.layout.step_starts[1:] - 1):
         reference = references[episode]
         for gaps, values in ((final, means[0]), (true, posterior.true_means(episode))):
             gaps[:, episode] = np.delete(values[:, [reference]] - values, reference, axis=1)
     dim, labels = _rivals(log, references)
     gaps_by_name = {"final_gap": final, "true_gap": true}
     variables = {name: ((dim,), values.reshape(*posterior.shape, -1)) for name, values in gaps_by_name.items()}
-    coords = {dim: labels, "subject": log._subjects[1], "each_arm": log._arm_index}
+    coords = {dim: labels, "subject": log.layout.subjects, "each_arm": log.layout.arm_index}
     return dataset(variables | parameter_variables(posterior), posterior.shape, **coords)
 
 
@@ -97,8 +97,8 @@ class _PointwiseLikelihood(xr.backends.BackendArray):
                 f"the pointwise log-likelihood of {len(steps):,} steps and {posterior.n_draws:,} draws is too large; "
                 "fit with fewer draws, or give the log as counts per batch"
             )
-        counts = log._step_counts(log._free_weights(posterior.learner.warmup))[steps]
-        epoch = np.searchsorted(posterior.epochs.first_batch, log._batch_of_steps(steps), side="right") - 1
+        counts = log.layout.step_counts(log.layout.free_weights(posterior.learner.warmup))[steps]
+        epoch = np.searchsorted(posterior.epochs.first_batch, log.layout.batch_of_steps(steps), side="right") - 1
         result = np.empty((posterior.n_draws, len(steps)))
         used = np.unique(epoch)
         for group in np.array_split(used, 1 + len(used) * log.n_arms // 2000) if len(used) else ():
@@ -112,8 +112,8 @@ class _PointwiseLikelihood(xr.backends.BackendArray):
 
 def likelihood_group(posterior: Posterior) -> xr.Dataset:
     log = posterior.log
-    rows = np.flatnonzero(log._free_rows(posterior.learner.warmup))
-    steps = rows if log.counts is None else np.unique(log._batch_of(rows))
+    rows = np.flatnonzero(log.layout.free_rows(posterior.learner.warmup))
+    steps = rows if log.counts is None else np.unique(log.layout.batch_of(rows))
     lazy = indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_PointwiseLikelihood(posterior, steps)))
-    dim, labels = (log.step_name, log._step_labels[steps]) if log.n_episodes == 1 else ("step", steps)
+    dim, labels = (log.step_name, log.layout.step_labels[steps]) if log.n_episodes == 1 else ("step", steps)
     return dataset({"actions": ((dim,), lazy)}, posterior.shape, **{dim: labels})

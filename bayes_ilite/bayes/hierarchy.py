@@ -34,7 +34,7 @@ class Hierarchy(NamedTuple):
 
 
 def make_hierarchy(log: ActionLog, learner: Learner) -> Hierarchy:
-    subjects = int(log._subjects[0].max()) + 1
+    subjects = int(log.layout.episode_subject.max()) + 1
     pooled = len(parameters.unknowns(learner)) if subjects > 1 else 0
     loadings = parameters.loadings(learner, log.n_arms)
     hierarchy = Hierarchy(subjects, parameters.median_vector(learner, log.arms), loadings, np.ones(pooled))

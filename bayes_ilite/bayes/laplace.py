@@ -81,10 +81,10 @@ def factorise(problem: Problem, values: np.ndarray, epoch_information: np.ndarra
     left = np.empty((episodes, arms, arms))
     starts = np.searchsorted(epochs.epoch_episode, np.arange(episodes + 1))
     whitening.eliminate(problem.model.paths, epoch_information, starts, epochs.last_epoch, scale, gains, left)
-    prior = world_root(problem.learner, natural(values[problem.log._subjects[0]]), arms)
+    prior = world_root(problem.learner, natural(values[problem.log.layout.episode_subject]), arms)
     strength, directions = np.linalg.eigh(np.swapaxes(prior, -1, -2) @ left @ prior)
     half = prior @ directions / np.sqrt(1 + np.maximum(strength, 0))[:, None]
-    world = _triangular(half, np.argsort(-problem.log._episode_pulls, axis=1, kind="stable"))
+    world = _triangular(half, np.argsort(-problem.log.layout.episode_pulls, axis=1, kind="stable"))
     scale[: epochs.n_world] = np.diagonal(world, 0, 1, 2).ravel()
     return Root(world, scale, gains)
 

@@ -113,7 +113,7 @@ def fit_from_idata(
     values, latent = np.empty((len(world), prior.subjects, len(prior.median))), []
     for draw, value in enumerate(values):
         hierarchy.to_values(prior, coordinates[draw], value)
-        root = world_root(learner, parameters.natural(value[log._subjects[0]]), log.n_arms)
+        root = world_root(learner, parameters.natural(value[log.layout.episode_subject]), log.n_arms)
         means = root @ world[draw].reshape(log.n_episodes, log.n_arms, 1)
         latent.append(problem.latent(np.append(means, innovations[draw])).astype(np.float32))
     shared = stacked(_HIERARCHY_VARIABLES[:2])
@@ -121,7 +121,7 @@ def fit_from_idata(
     posterior = Posterior(log, learner, problem.epochs, by_chain[0], by_chain[1], by_chain[2], None, 0)
     statistics = {"diverging": idata["sample_stats"]["diverging"].to_numpy()}
     record = Record("custom", "a PyMC model's draws", 0.8)
-    return Fit(posterior, log._references(None), statistics, record)
+    return Fit(posterior, log.layout.references(None), statistics, record)
 
 
 _HIERARCHY_VARIABLES = ("unknown", "subject_spread", "subject_deviation")
@@ -147,7 +147,7 @@ def _add_parameters(problem: Problem) -> Parameters:
     model.add_coord("component", names + by_arm)
     moves = pt.dot(prior.loadings, pm.Normal("unknown", dims="component"))[None]
     if prior.subjects > 1:
-        model.add_coords({"pooled": names, "subject": coordinate(log._subjects[1])})
+        model.add_coords({"pooled": names, "subject": coordinate(log.layout.subjects)})
         spread = parameters.RELATIVE_SPREAD * pt.exp(
             hierarchy.LOG_SPREAD_SD * pm.Normal("subject_spread", dims="pooled")
         )
@@ -165,7 +165,9 @@ def _add_parameters(problem: Problem) -> Parameters:
 
 def _add_latent(problem: Problem, numbers: Parameters) -> Any:
     log, epochs, paths, model = problem.log, problem.epochs, problem.model.paths, pm.modelcontext(None)
-    root = world_root(problem.learner, Parameters(*(values[log._subjects[0]] for values in numbers)), log.n_arms)
+    root = world_root(
+        problem.learner, Parameters(*(values[log.layout.episode_subject] for values in numbers)), log.n_arms
+    )
     truth = (pm.Normal("world", dims=("episode", "arm"))[:, None, :] * root).sum(axis=-1).ravel()
     world = epochs.n_world
     if problem.n_slots == world:
@@ -185,7 +187,7 @@ def _add_beliefs(problem: Problem) -> LatentBeliefs:
     first_rows = log.batch_starts[epochs.first_batch]
     model.add_coords(
         {
-            "arm": coordinate(log._arm_index),
+            "arm": coordinate(log.layout.arm_index),
             "episode": np.arange(log.n_episodes),
             "epoch": np.arange(len(first_rows)),
         }
@@ -201,10 +203,12 @@ def _add_beliefs(problem: Problem) -> LatentBeliefs:
     )
     pm.Deterministic(
         "gap",
-        mean[np.arange(len(first_rows)), log._references(None)[epochs.epoch_episode], None] - mean,
+        mean[np.arange(len(first_rows)), log.layout.references(None)[epochs.epoch_episode], None] - mean,
         dims=dims,
     )
     given = believed(problem.beliefs, numbers, problem.epoch_pulls, latent, for_policy=True)
     log_q: Any = LogProbabilities(problem.model.rule)(*given, numbers.lapse[:, 0])
-    counts = log._sum_rows(np.append(first_rows, len(log.actions)), log._free_weights(problem.learner.warmup))
+    counts = log.layout.sum_rows(
+        np.append(first_rows, len(log.actions)), log.layout.free_weights(problem.learner.warmup)
+    )
     return LatentBeliefs(mean, sd, pt.specify_shape(log_q, counts.shape), counts, first_rows)

@@ -44,7 +44,7 @@ class Posterior:
 
     def numbers(self, episode: int) -> Parameters:
         """(draw, ...) parameters of the episode's subject."""
-        return self._numbers[self.log._subjects[0][episode]]
+        return self._numbers[self.log.layout.episode_subject[episode]]
 
     def true_means(self, episode: int) -> np.ndarray:
         """(draw, arm)."""
@@ -54,9 +54,9 @@ class Posterior:
     def means(self, steps: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """For sorted steps, a few at a time: their episode and the learner's (step, draw, arm) means, up to a shift."""
         log = self.log
-        batches = log._batch_of_steps(steps)
-        pulls = log._known_before(batches, self.learner.delay)
-        episodes, firsts = np.unique(log._episode_of(batches), return_index=True)
+        batches = log.layout.batch_of_steps(steps)
+        pulls = log.layout.known_before(batches, self.learner.delay)
+        episodes, firsts = np.unique(log.layout.episode_of(batches), return_index=True)
         for episode, first, last in zip(episodes.tolist(), firsts, [*firsts[1:], len(steps)], strict=True):
             bridges = [self._bridge(episode, arm) for arm in range(log.n_arms)]
             for part in self._parts(first, last):
@@ -71,7 +71,7 @@ class Posterior:
 
     def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
         """(epoch, draw, arm) ln q, as the likelihood has it."""
-        rule, subjects, found = self.learner._rule(self.log.n_arms), self.log._subjects[0], []
+        rule, subjects, found = self.learner._rule(self.log.n_arms), self.log.layout.episode_subject, []
         values, latent = (array.reshape(self.n_draws, *array.shape[2:])[draws] for array in (self.values, self.latent))
         for part in self._parts(0, len(epochs)):
             slots = self.epochs.slot_of[epochs[part]]
@@ -103,7 +103,7 @@ class Posterior:
         first, last = epochs.cell_starts[episode : episode + 2]
         cells = first + np.flatnonzero(epochs.arm[first:last] == arm)
         latent = self._latent_at(np.append(episode * self.log.n_arms + arm, cells))
-        total = int(self.log._episode_pulls[episode, arm])
+        total = int(self.log.layout.episode_pulls[episode, arm])
         return Bridge(
             (self.bridge_seed, episode, arm),
             latent[0],

@@ -123,7 +123,7 @@ def _frame(
             moved = mode + laplace.unwhiten(problem, root, _NUDGE * shift[0, :, k])
             nudged = laplace.factorise(problem, values + nudge, laplace.information(problem, values + nudge, moved))
             stretch[:, k] = np.clip(np.log(nudged.scale / root.scale) / _NUDGE, -1, 1)
-    leaders = np.arange(problem.log.n_episodes) * problem.log.n_arms + problem.log._references(None)
+    leaders = np.arange(problem.log.n_episodes) * problem.log.n_arms + problem.log.layout.references(None)
     return Frame(values, mode, root, features, leaders[problem.epochs.episode], shift, bend, stretch)
 
 

@@ -44,7 +44,7 @@ class Problem:
 
     @cached_property
     def epoch_subject(self) -> np.ndarray:
-        return self.log._subjects[0][self.epochs.epoch_episode]
+        return self.log.layout.episode_subject[self.epochs.epoch_episode]
 
     @cached_property
     def model(self) -> Model:
@@ -60,7 +60,7 @@ class Problem:
             world=world_kind(learner),
             world_precision=precision,
             prior=np.array([self.beliefs.prior_mean, self.beliefs.prior_successes, self.beliefs.prior_failures]),
-            subject=self.log._subjects[0][epochs.episode],
+            subject=self.log.layout.episode_subject[epochs.episode],
             pulls=epochs.pulls,
             has_unknowns=int(size_of(self.hierarchy) > 0),
             slot_of=to_blocks(epochs.slot_of.astype(np.uint32), 0),

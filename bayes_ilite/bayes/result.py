@@ -86,14 +86,14 @@ class Fit:
     ) -> xr.DataArray:
         """(chain, draw, round, arm) draws of the gaps in one episode. A round's draws are the same in every call."""
         log, posterior = self.log, self._posterior
-        number = log._episode_number(episode, subject)
+        number = log.layout.episode_number(episode, subject)
         steps = self._grid(number) if rounds is None else find_steps(log, rounds, number)
         if len(steps) * log.n_arms * posterior.n_draws > limits.STORED_VALUES:
             raise InputError(f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds=")
         distinct, order = np.unique(steps, return_inverse=True)
         arm = self._resolve(reference)[number]
         gaps = np.concatenate([means[..., [arm]] - means for _, means in posterior.means(distinct)])[order]
-        coords = {log.step_name: log._step_labels[steps], "arm": log._arm_index}
+        coords = {log.step_name: log.layout.step_labels[steps], "arm": log.layout.arm_index}
         values = np.moveaxis(gaps, 0, 1).reshape(*posterior.shape, len(steps), log.n_arms)
         draws = groups.dataset({"gap": (tuple(coords), values)}, posterior.shape, **coords)["gap"]
         return draws.assign_attrs(reference=log.arms[arm])
@@ -108,17 +108,17 @@ class Fit:
         references, log = self._resolve(reference), self.log
         means = (self._posterior.true_means(episode) for episode in range(log.n_episodes))
         parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
-        return step_table(log, log._step_starts[:-1], references, **_joined(parts)).drop(columns=log.step_name)
+        return step_table(log, log.layout.step_starts[:-1], references, **_joined(parts)).drop(columns=log.step_name)
 
     def shares(self, prob: float = 0.9, *, episode: Any = None, subject: Any = None) -> pd.DataFrame:
         """Each arm's observed share of the free choices in stretches of one episode, beside the fitted share."""
         return summaries.shares(
-            self._posterior, self.log._episode_number(episode, subject), require_share("prob", prob)
+            self._posterior, self.log.layout.episode_number(episode, subject), require_share("prob", prob)
         )
 
     def summary(self, prob: float = 0.9) -> Summary:
         """The learner's last beliefs, as a table and in words."""
-        steps = self.log._step_starts[1:] - 1
+        steps = self.log.layout.step_starts[1:] - 1
         table = self._gaps_at(steps, self._references, prob).assign(believed_best=self._believed_best_at(steps).ravel())
         return summaries.final_beliefs(self._posterior, table, self._references, prob)
 
@@ -172,20 +172,20 @@ class Fit:
     @property
     def _named_reference(self) -> Any:
         """What to pass as `reference=` to get this fit's."""
-        usual = np.array_equal(self._references, self.log._references(None))
+        usual = np.array_equal(self._references, self.log.layout.references(None))
         return None if usual else self.log.arms[self._references[0]]
 
     def _resolve(self, reference: Any) -> np.ndarray:
-        return self._references if reference is None else self.log._references(reference)
+        return self._references if reference is None else self.log.layout.references(reference)
 
     def _grid(self, episode: int) -> np.ndarray:
-        first, last = self.log._step_starts[episode : episode + 2]
+        first, last = self.log.layout.step_starts[episode : episode + 2]
         return first + spread_out(last - first, last - first if last - first <= EVERY_STEP_UP_TO else GRID_STEPS)
 
     def _steps(self, rounds: Any) -> np.ndarray:
         if rounds is not None:
             return find_steps(self.log, rounds)
-        starts = self.log._step_starts
+        starts = self.log.layout.step_starts
         if np.diff(starts).max() <= EVERY_STEP_UP_TO:
             return np.arange(starts[-1])
         return np.concatenate([self._grid(episode) for episode in range(self.log.n_episodes)])

@@ -44,7 +44,7 @@ def one_sided(posterior: Posterior) -> np.ndarray:
     starts, ends = log.episode_starts[:-1], log.episode_starts[1:]
     late = np.where(log.counts is None and log.batch_labels is None, ends - (ends - starts + 3) // 4, ends - 1)
     marks = log.batch_starts[np.column_stack([late, ends]).ravel()]
-    counts = log._sum_rows(marks, log._free_weights(learner.warmup))[::2]
+    counts = log.layout.sum_rows(marks, log.layout.free_weights(learner.warmup))[::2]
     sizes = np.maximum(counts.sum(axis=1, keepdims=True), 1)
     reasons = np.where((counts == 0) & (sizes >= 20), "no longer played", "")
     return np.where(held_at_floor(learner.floor, counts, sizes), "held at the floor", reasons)
@@ -68,7 +68,7 @@ def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndar
         return Summary(table, "\n".join(lines))
     favourite, reference = int(table["believed_best"].to_numpy().argmax()), int(references[0])
     chance = table["believed_best"].iloc[favourite]
-    when = f"At {log.step_name} {step_label(log._step_labels[-1])}"
+    when = f"At {log.step_name} {step_label(log.layout.step_labels[-1])}"
     sure = "above 99%" if chance > 0.99 else f"{chance:.0%}"
     lines = [
         f"{when} the learner {'believed' if chance >= 0.95 else 'most likely believed'} that "
@@ -108,7 +108,7 @@ def prior_draws(posterior: Posterior, name: str) -> np.ndarray:
 
 def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
     log, levels = posterior.log, [0.5, (1 - prob) / 2, (1 + prob) / 2]
-    labels: dict[str, Any] = {"subject": log._subjects[1], "each_arm": log.arms}
+    labels: dict[str, Any] = {"subject": log.layout.subjects, "each_arm": log.arms}
     rows, lines = [], []
     for name, (dims, values) in parameter_variables(posterior).items():
         prior, scale = prior_draws(posterior, name), name.removesuffix("_population")
@@ -158,7 +158,7 @@ def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
     log, epochs = posterior.log, posterior.epochs
     inside = np.flatnonzero(epochs.epoch_episode == episode)
     marks = log.batch_starts[np.append(epochs.first_batch[inside], log.episode_starts[episode + 1])]
-    counts = log._sum_rows(marks, log._free_weights(posterior.learner.warmup))
+    counts = log.layout.sum_rows(marks, log.layout.free_weights(posterior.learner.warmup))
     if not len(inside):
         return pd.DataFrame(columns=[log.step_name, "arm", "choices", "observed", "fitted", "lower", "upper"])
     sizes, thinned = counts.sum(axis=1), slice(None, None, max(1, posterior.n_draws // 400))
@@ -176,7 +176,7 @@ def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
         "lower": interval["lower"],
         "upper": interval["upper"],
     }
-    return step_table(log, last_rows if log.counts is None else log._batch_of(last_rows), None, **values)
+    return step_table(log, last_rows if log.counts is None else log.layout.batch_of(last_rows), None, **values)
 
 
 def relevant_rows(posterior: Posterior, episode: int, reference: int, threshold: float = 0.2) -> np.ndarray:
@@ -184,11 +184,13 @@ def relevant_rows(posterior: Posterior, episode: int, reference: int, threshold:
     log, epochs = posterior.log, posterior.epochs
     inside = np.flatnonzero(epochs.epoch_episode == episode)
     first, last = log.batch_starts[log.episode_starts[episode : episode + 2]]
-    rows = first + np.flatnonzero((log._free_rows(posterior.learner.warmup) & (log.actions != reference))[first:last])
+    rows = first + np.flatnonzero(
+        (log.layout.free_rows(posterior.learner.warmup) & (log.actions != reference))[first:last]
+    )
     if not len(inside):
         return rows[:0]
     q = np.exp(posterior.epoch_log_probabilities(inside, slice(None, None, max(1, posterior.n_draws // 50)))).mean(
         axis=1
     )
-    epoch = np.searchsorted(epochs.first_batch[inside], log._batch_of(rows), side="right") - 1
+    epoch = np.searchsorted(epochs.first_batch[inside], log.layout.batch_of(rows), side="right") - 1
     return rows[np.minimum(q[epoch, log.actions[rows]], q[epoch, reference]) >= threshold]

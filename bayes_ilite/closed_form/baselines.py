@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.logs.action_log import MISSED, ActionLog, require_log
+from bayes_ilite.logs.action_log import ActionLog, require_log
+from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.steps import step_table
 from bayes_ilite.simulation.demonstrators import UCB, Elimination
 
@@ -45,10 +46,10 @@ def _by_episode(log: ActionLog, gap: Callable[[np.ndarray, int, int], float]) ->
     require_log(log)
     if log.counts is not None or log.n_batches < len(log.actions):
         raise InputError("the baselines need a log with one update a round, not batches or counts")
-    references = log._references(None)
-    episodes = np.split(log.actions, log._step_starts[1:-1])
+    references = log.layout.references(None)
+    episodes = np.split(log.actions, log.layout.step_starts[1:-1])
     gaps = [
         [0.0 if arm == reference else gap(actions[actions != MISSED], arm, reference) for arm in range(log.n_arms)]
         for actions, reference in zip(episodes, references, strict=True)
     ]
-    return step_table(log, log._step_starts[:-1], references, gap=gaps).drop(columns="round")
+    return step_table(log, log.layout.step_starts[:-1], references, gap=gaps).drop(columns="round")

@@ -32,7 +32,7 @@ def estimate(log: ActionLog, estimator: Any, warmup: int, seed: int | None) -> E
     kind, _, size = str(estimator).replace("centered", "centred").partition(":")
     size = size or (str(_DEFAULT_WINDOW) if kind in ("window", "centred") else "")
     if estimator == "logged":
-        return Estimate(kind, log._stated_probabilities(warmup, "the estimator 'logged'"))
+        return Estimate(kind, log.layout.stated_probabilities(warmup, "the estimator 'logged'"))
     if estimator == "batch":
         return _batch_frequencies(log, warmup)
     if kind not in ("window", "centred", "draws") or not size.isdecimal() or int(size) < 2:
@@ -50,13 +50,13 @@ def _shares(counts: np.ndarray) -> np.ndarray:
 def _batch_frequencies(log: ActionLog, warmup: int) -> Estimate:
     if log.counts is None and log.n_batches == len(log.actions):
         raise InputError("the estimator 'batch' needs batches: give the log a batch column or a batch_size")
-    counts = log._sum_rows(log.batch_starts, log._free_weights(warmup))
-    batch = log._batch_of_steps(all_steps(log))
+    counts = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(warmup))
+    batch = log.layout.batch_of_steps(all_steps(log))
     return Estimate("batch", _shares(counts)[batch], counts.sum(axis=1)[batch])
 
 
 def _auxiliary_draws(log: ActionLog, draws: int, warmup: int, seed: int | None) -> np.ndarray:
-    exact = log._stated_probabilities(warmup, "the estimator 'draws'")
+    exact = log.layout.stated_probabilities(warmup, "the estimator 'draws'")
     known = np.isfinite(exact).all(axis=1)
     counts = np.zeros_like(exact)
     counts[known] = np.random.default_rng(require_seed(seed)).multinomial(draws, _shares(exact[known]))
@@ -68,10 +68,10 @@ def _window(log: ActionLog, size: int, centred: bool, warmup: int) -> np.ndarray
     if log.counts is not None:
         raise InputError("a window needs the order of the rounds, which a log of counts lacks; use estimator='batch'")
     totals = np.zeros((len(log.actions) + 1, log.n_arms), dtype=np.int32)
-    free = np.flatnonzero(log._free_rows(warmup))
+    free = np.flatnonzero(log.layout.free_rows(warmup))
     totals[free + 1, log.actions[free]] = 1
     np.cumsum(totals, axis=0, out=totals)
-    steps, starts = all_steps(log), log._step_starts
+    steps, starts = all_steps(log), log.layout.step_starts
     first, last = np.repeat(starts[:-1], np.diff(starts)), np.repeat(starts[1:], np.diff(starts))
     if centred:
         low, high = np.maximum(steps - size // 2, first), np.minimum(steps + size - size // 2, last)

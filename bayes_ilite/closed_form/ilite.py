@@ -97,13 +97,13 @@ def ilite(
     v = _checked_link(log, learner, link)
     if not 0 < require_share("threshold", threshold) <= 0.5:
         raise InputError(f"threshold must be at most 0.5, since two arms must both reach it, not {threshold}")
-    references = log._references(reference)
+    references = log.layout.references(reference)
     estimated = estimate(log, estimator, learner.warmup, seed)
     numbers = natural(median_vector(learner, log.arms))
     z = scores(v, unadjusted(learner, estimated.probabilities, float(numbers.lapse[0])))
-    pulls = log._known_before(np.arange(log.n_batches), learner.delay)
+    pulls = log.layout.known_before(np.arange(log.n_batches), learner.delay)
     steps = all_steps(log)
-    pulls = pulls if len(pulls) == len(steps) else pulls[log._batch_of_steps(steps)]
+    pulls = pulls if len(pulls) == len(steps) else pulls[log.layout.batch_of_steps(steps)]
     variance = learner._per_arm("prior_variance", log.arms)
     if isinstance(learner.prior_variance, Unknown):
         if estimated.name != "logged":
@@ -111,7 +111,7 @@ def ilite(
                 f"the estimator {estimated.name!r} cannot identify an Unknown prior variance: that takes exact "
                 "logged probabilities; give a number, or use fit"
             )
-        variance = recover_prior_variances(z, pulls, log._step_starts, numbers.noise_variance[0], variance)
+        variance = recover_prior_variances(z, pulls, log.layout.step_starts, numbers.noise_variance[0], variance)
     if learner.prior_covariance is None:
         sd = gaussian_update(pulls, variance, numbers.noise_variance[0])[1]
     else:
@@ -125,7 +125,7 @@ def ilite(
     relevant = relevant_pulls(log, estimated.probabilities, references, threshold, learner.warmup)
     relevant[np.isnan(gaps)] = 0
     bound = _error_bound(learner, v, estimated, sd, by_step, relevant, threshold, log.n_batches, delta)
-    variances = pd.Series(variance, log._arm_index, name="prior_variance")
+    variances = pd.Series(variance, log.layout.arm_index, name="prior_variance")
     return ClosedForm(
         log,
         learner,
@@ -152,7 +152,7 @@ def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
         raise InputError("the closed form does not cover exploration sampling; use fit")
     if vague := [name for name in learner._unknowns() if name not in ("prior_variance", "world_variance")]:
         raise InputError(f"the closed form needs a number for {listing(vague)}, not an Unknown; or use fit")
-    if log._step_starts[-1] * log.n_arms > limits.TABLE_CELLS:
+    if log.layout.step_starts[-1] * log.n_arms > limits.TABLE_CELLS:
         raise InputError(f"rounds times arms is past the limit of {limits.TABLE_CELLS:,}; give counts per batch")
     v = learner._link if link is None else links.link(link)
     if v is None:

@@ -52,7 +52,7 @@ def relevant_set(source: Run | ClosedForm, threshold: float, reference: Any = No
 
     The enlarged set of equation 15 is the estimated one at threshold γ − η.
     """
-    return _relevant(source, threshold, source.log._references(reference)) > 0
+    return _relevant(source, threshold, source.log.layout.references(reference)) > 0
 
 
 def errors(
@@ -75,11 +75,11 @@ def probability_error(result: ClosedForm, truth: Run) -> np.ndarray:
 def mismatch(run: Run, reference: Learner, *, start: int = 1) -> Mismatch:
     """Compare a run with what `reference` would do on the same history, from step `start` of each episode on."""
     log, twin = run.log, replay(run.log, reference, run.rewards)
-    references = log._references(None)
-    apart = np.abs(run._gaps(references) - twin._gaps(references)) * (log._step_counts(log.counts) > 0)
+    references = log.layout.references(None)
+    apart = np.abs(run._gaps(references) - twin._gaps(references)) * (log.layout.step_counts(log.counts) > 0)
     by_step = pd.DataFrame(
         {
-            log.step_name: log._step_labels,
+            log.step_name: log.layout.step_labels,
             "epsilon": np.abs(run.probabilities - twin.probabilities).max(axis=1),
             "gap_epsilon": apart.max(axis=1),
         }
@@ -113,5 +113,5 @@ def _relevant(source: Run | ClosedForm, threshold: float, references: np.ndarray
 
 
 def _position_in_episode(log: ActionLog) -> np.ndarray:
-    starts = log._step_starts
+    starts = log.layout.step_starts
     return np.arange(1, starts[-1] + 1) - np.repeat(starts[:-1], np.diff(starts))

@@ -9,10 +9,10 @@ def relevant_pulls(
     log: ActionLog, probabilities: np.ndarray, references: np.ndarray, threshold: float, warmup: int = 0
 ) -> np.ndarray:
     """(step, arm) numbers of free pulls of an arm other than the reference, with both at probability ≥ threshold."""
-    rows = np.flatnonzero(log._free_rows(warmup))
-    batches = log._batch_of(rows)
+    rows = np.flatnonzero(log.layout.free_rows(warmup))
+    batches = log.layout.batch_of(rows)
     steps, arms = rows if log.counts is None else batches, log.actions[rows]
-    reference = references[log._episode_of(batches)]
+    reference = references[log.layout.episode_of(batches)]
     # Equal arms have probability exactly 1/K, which rounding error must not put below a threshold of 1/K.
     least = np.minimum(probabilities[steps, arms], probabilities[steps, reference])
     kept = (arms != reference) & (least >= threshold * (1 - 1e-9))

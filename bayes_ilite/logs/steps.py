@@ -12,21 +12,21 @@ from bayes_ilite.logs.action_log import ActionLog
 
 def step_table(log: ActionLog, steps: np.ndarray, references: np.ndarray | None, **values: Any) -> pd.DataFrame:
     """Keys (subject, episode, round or batch, arm, reference), then `values`, each a (step, arm) array."""
-    episode = log._episode_of(log._batch_of_steps(steps))
+    episode = log.layout.episode_of(log.layout.batch_of_steps(steps))
     table = {name: labels.array.take(episode).repeat(log.n_arms) for name, labels in log.episodes.items()}
-    table[log.step_name] = log._step_labels[steps].repeat(log.n_arms)
-    table["arm"] = log._arm_index.take(np.tile(np.arange(log.n_arms), len(steps)))
+    table[log.step_name] = log.layout.step_labels[steps].repeat(log.n_arms)
+    table["arm"] = log.layout.arm_index.take(np.tile(np.arange(log.n_arms), len(steps)))
     if references is not None:
-        table["reference"] = log._arm_index.take(references[episode].repeat(log.n_arms))
+        table["reference"] = log.layout.arm_index.take(references[episode].repeat(log.n_arms))
     return pd.DataFrame(table | {name: np.ravel(value) for name, value in values.items()}, copy=False)
 
 
 def all_steps(log: ActionLog) -> np.ndarray:
-    return np.arange(log._step_starts[-1])
+    return np.arange(log.layout.step_starts[-1])
 
 
 def step_references(log: ActionLog, steps: np.ndarray, references: np.ndarray) -> np.ndarray:
-    return references[log._episode_of(log._batch_of_steps(steps))]
+    return references[log.layout.episode_of(log.layout.batch_of_steps(steps))]
 
 
 def gaps_from(means: np.ndarray, references: np.ndarray) -> np.ndarray:
@@ -47,8 +47,8 @@ def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.nd
     wanted = pd.Index(list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
     if wanted.empty:
         raise InputError(f"no {log.step_name} was asked for")
-    first, last = (0, None) if episode is None else log._step_starts[episode : episode + 2]
-    known = pd.Index(log._step_labels[first:last], copy=False)
+    first, last = (0, None) if episode is None else log.layout.step_starts[episode : episode + 2]
+    known = pd.Index(log.layout.step_labels[first:last], copy=False)
     if isinstance(known, pd.DatetimeIndex):
         wanted = pd.to_datetime(wanted, errors="coerce")
     steps = np.flatnonzero(known.isin(wanted))

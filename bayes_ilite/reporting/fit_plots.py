@@ -91,7 +91,7 @@ def plot_gaps(
             label = None if ax and place else f"closed form ({closed_form.estimator})"
             panel.plot(time, closed_form._gaps[steps, arm], "x", **dots, label=label)
         panel.axhline(0, color=GREY, linewidth=0.6)
-        style.format_time(panel, log._step_labels[:1], log_time)
+        style.format_time(panel, log.layout.step_labels[:1], log_time)
         if not ax:
             panel.set_title(name, loc="left", fontsize="medium")
             _rug(panel, log, number, arm, marked)
@@ -110,7 +110,7 @@ def plot_gap_density(
 ) -> Figure:
     """`fit.gap_draws()` at one round or batch, by default the last, as a density for each arm."""
     log, number = fit.log, _episode(fit.log, episode, subject)
-    step = log._step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
+    step = log.layout.step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
     means, reference = next(fit._posterior.means(step))[1][0], fit._references[number]
     gaps = means[:, [reference]] - means
     shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
@@ -119,7 +119,7 @@ def plot_gap_density(
         _ridge(ax, gaps[:, arm], -row, color=BLUE)
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set_yticks(-np.arange(len(shown)), [f"arm {literal(log.arms[arm])}" for arm in shown])
-    when = f"{log.step_name} {literal(step_label(log._step_labels[step[0]]))}"
+    when = f"{log.step_name} {literal(step_label(log.layout.step_labels[step[0]]))}"
     ax.set_xlabel(f"believed gap behind arm {literal(log.arms[reference])} at {when}")
     return figure
 
@@ -138,7 +138,7 @@ def plot_believed_best(
     if len(leaders) < log.n_arms:
         rest = 1 - chances[:, leaders].sum(axis=1)
         panel.plot(time, rest, color=GREY, linewidth=1, label=f"any of the other {log.n_arms - len(leaders)}")
-    style.format_time(panel, log._step_labels[:1], log_time)
+    style.format_time(panel, log.layout.step_labels[:1], log_time)
     panel.set(xlabel=_time_label(log, number), ylabel="probability of being believed best", ylim=(-0.02, 1.02))
     if ax:
         ax.legend(frameon=False, fontsize="small")
@@ -153,7 +153,7 @@ def plot_shares(
     """`fit.shares()`: each arm's observed share of the choices against the fitted one."""
     log, number = fit.log, _episode(fit.log, episode, subject)
     table = fit.shares(prob, **log.episodes.iloc[number].to_dict())
-    every = log._step_labels[log._step_starts[number] : log._step_starts[number + 1]]
+    every = log.layout.step_labels[log.layout.step_starts[number] : log.layout.step_starts[number + 1]]
     shown = chosen_arms(log, number, None, without=None)
     figure, axes = style.panels(len(shown), 1.4, sharex=True)
     for arm, ax in zip(shown, axes, strict=True):
@@ -215,34 +215,34 @@ def plot_prior_posterior(fit: Fit) -> Figure:
 def chosen_arms(log: ActionLog, episode: int, arms: Sequence[Any] | None, without: int | None) -> list[int]:
     if arms is not None:
         return [position_of(arm, log.arms, "arm", "arms") for arm in arms]
-    by_pulls = [int(arm) for arm in np.argsort(-log._episode_pulls[episode], kind="stable") if arm != without]
+    by_pulls = [int(arm) for arm in np.argsort(-log.layout.episode_pulls[episode], kind="stable") if arm != without]
     return sorted(by_pulls[:MOST_PANELS])
 
 
 def _episode(log: ActionLog, episode: Any, subject: Any) -> int:
-    return 0 if episode is None and subject is None else log._episode_number(episode, subject)
+    return 0 if episode is None and subject is None else log.layout.episode_number(episode, subject)
 
 
 def _plotted_steps(log: ActionLog, episode: int) -> np.ndarray:
-    first, last = log._step_starts[episode : episode + 2]
+    first, last = log.layout.step_starts[episode : episode + 2]
     return first + spread_out(last - first, GRID_STEPS if log.n_arms <= 8 else GRID_STEPS // 4)
 
 
 def _time(log: ActionLog, episode: int, steps: np.ndarray) -> np.ndarray:
-    first, last = log._step_starts[episode : episode + 2]
-    return style.time_values(log._step_labels[steps], log._step_labels[first:last])
+    first, last = log.layout.step_starts[episode : episode + 2]
+    return style.time_values(log.layout.step_labels[steps], log.layout.step_labels[first:last])
 
 
 def _time_label(log: ActionLog, episode: int) -> str:
     keys = ", ".join(f"{name} {literal(label)}" for name, label in log.episodes.iloc[episode].items())
-    dated = isinstance(log._step_labels, pd.DatetimeIndex)
+    dated = isinstance(log.layout.step_labels, pd.DatetimeIndex)
     return ("date" if dated else log.step_name) + (f" ({keys})" if keys else "")
 
 
 def _rug(ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray) -> None:
     if log.rounds is None:
         return
-    first, last = log._step_starts[episode : episode + 2]
+    first, last = log.layout.step_starts[episode : episode + 2]
     pulls = first + np.flatnonzero(log.actions[first:last] == arm)
     relevant = pulls[np.isin(pulls, marked)]
     low, high = ax.get_ylim()

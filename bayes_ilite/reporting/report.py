@@ -29,7 +29,7 @@ _MOST_CLOSED_FORM_CELLS = 20_000_000
 
 def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write the answer, its assumptions, pictures and checks as one HTML file that needs nothing else."""
-    log, log_time = fit.log, fit.log.counts is None and fit.log._step_starts[1] > 200
+    log, log_time = fit.log, fit.log.counts is None and fit.log.layout.step_starts[1] > 200
     closed, compared = _closed_form(fit)
     plots: list[tuple[str, Any]] = [
         (
@@ -80,7 +80,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
 
 def _closed_form(fit: Fit) -> tuple[Any, Summary]:
     log = fit.log
-    if log._step_starts[-1] * log.n_arms > _MOST_CLOSED_FORM_CELLS:
+    if log.layout.step_starts[-1] * log.n_arms > _MOST_CLOSED_FORM_CELLS:
         return None, agreement(fit, None, ["The log is too long to invert round by round here; use the ilite command."])
     try:
         closed, notes = closed_form_beside(log, fit.learner, reference=fit._named_reference)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.logs.action_log import MISSED
+from bayes_ilite.logs.data import MISSED
 from bayes_ilite.simulation.player import Player
 from bayes_ilite.simulation.protocol import Demonstrator, History
 from bayes_ilite.simulation.round_by_round import FREE, play_compiled, suits_compiled_loop

@@ -31,7 +31,7 @@ class Run:
 
     def gaps(self, reference: Any = None) -> pd.DataFrame:
         """The true internal gaps: round, arm, reference, gap, belief, probability."""
-        references = self.log._references(reference)
+        references = self.log.layout.references(reference)
         values = {"gap": self._gaps(references), "belief": self.beliefs, "probability": self.probabilities}
         return step_table(self.log, all_steps(self.log), references, **values)
 
@@ -40,9 +40,9 @@ class Run:
         if self.true_means is None:
             raise InputError("regret needs the true means, which a replayed log does not have")
         log, steps = self.log, all_steps(self.log)
-        episode = log._episode_of(log._batch_of_steps(steps))
+        episode = log.layout.episode_of(log.layout.batch_of_steps(steps))
         shortfall = self.true_means.max(axis=1, keepdims=True) - self.true_means
-        lost = (log._step_counts(log.counts) * shortfall[episode]).sum(axis=1)
+        lost = (log.layout.step_counts(log.counts) * shortfall[episode]).sum(axis=1)
         keys = step_table(log, steps, None).iloc[:: log.n_arms].drop(columns="arm").reset_index(drop=True)
         return keys.assign(regret=pd.Series(lost).groupby(episode).cumsum())
 

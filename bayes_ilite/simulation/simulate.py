@@ -14,11 +14,12 @@ from bayes_ilite.errors import InputError, require_seed, require_whole
 from bayes_ilite.learner.beliefs import fixed_parameters
 from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.parameters import draw_vectors, natural
-from bayes_ilite.logs.action_log import MISSED, ActionLog, require_log
-from bayes_ilite.logs.arms import declared_arms
-from bayes_ilite.logs.assemble import batch_offsets
-from bayes_ilite.logs.cells import Source
+from bayes_ilite.logs.action_log import ActionLog, require_log
+from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.labels import position_of
+from bayes_ilite.logs.reading.arms import declared_arms
+from bayes_ilite.logs.reading.assemble import batch_offsets
+from bayes_ilite.logs.reading.cells import Source
 from bayes_ilite.logs.steps import all_steps
 from bayes_ilite.simulation.engine import Plays, Schedule, World, play
 from bayes_ilite.simulation.player import Player, draw_world
@@ -93,13 +94,13 @@ def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -
         where = log.to_frame().iloc[int(wrong.argmax())].drop("reward", errors="ignore").to_dict()
         raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
     batches = np.arange(log.n_batches)
-    pulls, sums = (log._known_before(batches, learner.delay, weights) for weights in (None, known))
+    pulls, sums = (log.layout.known_before(batches, learner.delay, weights) for weights in (None, known))
     player = Player(learner, log.arms, fixed_parameters(learner, log.arms, "replay"))
-    played = batches - log.episode_starts[log._episode_of(batches)]
+    played = batches - log.episode_starts[log.layout.episode_of(batches)]
     blocks = [slice(first, first + 2000) for first in batches[::2000]]
     with announcing_compilation():
         answers = [player.respond(pulls[block], sums[block], played[block]) for block in blocks]
-    by_step = log._batch_of_steps(all_steps(log))
+    by_step = log.layout.batch_of_steps(all_steps(log))
     probabilities, means = (np.concatenate(parts)[by_step] for parts in zip(*answers, strict=True))
     return Run(replace(log, rewards=None, probabilities=None), means, probabilities, rewards, None)
 

@@ -103,7 +103,7 @@ def _one_run(
         raise InputError("the log would end before any reward arrives; simulate more rounds or batches")
     steps = np.unique(np.maximum(np.ceil(np.multiply(_FRACTIONS, length)).astype(int) - 1, first))
     truth = gaps_from(run.beliefs[steps], fit._references.repeat(len(steps)))
-    draws = fit.gap_draws(log._step_labels[steps]).to_numpy().reshape(-1, *truth.shape)
+    draws = fit.gap_draws(log.layout.step_labels[steps]).to_numpy().reshape(-1, *truth.shape)
     below, tied = (draws < truth - 1e-9).mean(axis=0), (np.abs(draws - truth) <= 1e-9).mean(axis=0)
     table = fit._gaps_at(steps, fit._references, prob)
     table = table.assign(

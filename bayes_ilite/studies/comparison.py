@@ -15,6 +15,7 @@ from bayes_ilite.closed_form.relevance import relevant_pulls
 from bayes_ilite.errors import InputError, require_whole
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.excerpts import before
 from bayes_ilite.logs.steps import spread_out, step_table
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
@@ -201,7 +202,7 @@ def _real_time(
     options: dict[str, Any],
 ) -> tuple[pd.DataFrame, list[str]]:
     log = fit.log
-    first = int(log._batch_of(np.flatnonzero(log._free_rows(fit.learner.warmup))[:1])[0]) + 1
+    first = int(log.layout.batch_of(np.flatnonzero(log.layout.free_rows(fit.learner.warmup))[:1])[0]) + 1
     if first >= log.n_batches:
         return step_table(log, np.arange(0), fit._references), []
     if log.batch_labels is None:
@@ -216,9 +217,11 @@ def _real_time(
         "evidence": "probabilities" if used_probabilities else "actions",
     }
     seeds = task_seeds(seed, len(batches))
-    tasks = [(log._before(batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]
+    tasks = [(before(log, batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]
     results = run_all(_gaps_at_end, tasks, "Refitting at checkpoints", executor, progress)
-    failures = failures_in(results, [f"the checkpoint at {log.step_name} {label}" for label in log._step_labels[steps]])
+    failures = failures_in(
+        results, [f"the checkpoint at {log.step_name} {label}" for label in log.layout.step_labels[steps]]
+    )
     done = [place for place, result in enumerate(results) if isinstance(result, tuple)]
     table = _beside(
         pd.concat([results[place][0] for place in done], ignore_index=True), steps[done], fit, closed, truth
@@ -240,4 +243,4 @@ def _gaps_at_end(
     log: ActionLog, learner: Learner, seed: int, prob: float, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, bool]:
     fit = quiet_fit(log, learner, seed, options)
-    return fit._gaps_at(log._step_starts[1:] - 1, fit._references, prob), fit.diagnose().ok
+    return fit._gaps_at(log.layout.step_starts[1:] - 1, fit._references, prob), fit.diagnose().ok

@@ -9,8 +9,8 @@ from typing import Any
 from bayes_ilite.bayes.result import Fit
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.learner import Learner, require_learner
-from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.files import SUFFIXES, read_log
+from bayes_ilite.logs.action_log import ActionLog, read_log
+from bayes_ilite.logs.reading.files import SUFFIXES
 from bayes_ilite.studies.parallel import quiet_fit, run_all, task_seeds
 
 

@@ -66,7 +66,7 @@ def sensitivity(
     if truth is not None:
         require_same_log(log, truth)
     variants = _variants(log, learner, factors, one_at_a_time, policies)
-    starts, lengths = log._step_starts[:-1, None], np.diff(log._step_starts)[:, None]
+    starts, lengths = log.layout.step_starts[:-1, None], np.diff(log.layout.step_starts)[:, None]
     usual = np.unique(starts + np.ceil(lengths * np.array([0.1, 0.5, 1])).astype(int) - 1)
     steps = usual if rounds is None else find_steps(log, rounds)
     seeds = task_seeds(seed, len(variants))
@@ -75,7 +75,9 @@ def sensitivity(
     ]
     results = run_all(_invert_both_ways, tasks, "Refitting", executor, progress)
     failures = failures_in(results, list(variants))
-    extra = {} if truth is None else {"truth": truth._gaps(log._references(options.get("reference")))[steps].ravel()}
+    extra = (
+        {} if truth is None else {"truth": truth._gaps(log.layout.references(options.get("reference")))[steps].ravel()}
+    )
     parts = [
         part.assign(assumption=name, **keys, **extra)
         for (name, (_, keys)), result in zip(variants.items(), results, strict=True)

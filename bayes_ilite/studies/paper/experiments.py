@@ -137,7 +137,7 @@ def demonstrators(arms: int, size: Size, seed: int) -> pd.DataFrame:
     curves = {name: _Curves(steps + 1) for name in LINKS}
     for series, demonstrator in DEMONSTRATORS.items():
         for run in simulate_runs(demonstrator, MEANS[arms], size.short, size.trajectories, seed=seed):
-            others = np.cumsum(run.log.actions != run.log._references(None)[0])[steps] / (steps + 1)
+            others = np.cumsum(run.log.actions != run.log.layout.references(None)[0])[steps] / (steps + 1)
             for name in LINKS:
                 result = ilite(run.log_with(probabilities=True), Learner(name), threshold=0.4)
                 running = _running(measures.errors(result, run).running(), steps)

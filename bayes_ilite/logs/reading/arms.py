@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayes_ilite import limits
 from bayes_ilite.errors import listing
-from bayes_ilite.logs import cells
-from bayes_ilite.logs.cells import Source
-from bayes_ilite.logs.headers import option
 from bayes_ilite.logs.labels import as_typed, case_twins, find, natural_key, plain
+from bayes_ilite.logs.reading import cells
+from bayes_ilite.logs.reading.cells import Source
+from bayes_ilite.logs.reading.headers import option
 
 MOST_DIGITS = 8
 

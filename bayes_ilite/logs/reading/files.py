@@ -17,44 +17,28 @@ from typing import Any
 import pandas as pd
 
 from bayes_ilite.errors import InputError, listing, require_choice
-from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.cells import Source
-from bayes_ilite.logs.frames import log_from_frame
-from bayes_ilite.logs.headers import header_score, is_unnamed
+from bayes_ilite.logs.data import LogData
+from bayes_ilite.logs.reading.cells import Source
+from bayes_ilite.logs.reading.frames import log_from_frame
+from bayes_ilite.logs.reading.headers import header_score, is_unnamed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 _PREVIEW_ROWS = 60
 
 
-def read_log(
+def log_from_file(
     path: str | os.PathLike[str],
-    *,
-    columns: Mapping[str, Any] | None = None,
-    arms: Sequence[Any] | None = None,
-    batch_size: int | Sequence[int] = 1,
-    layout: str | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    missing: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> ActionLog:
-    """Read a CSV, TSV, gzip, Parquet, JSON Lines or xlsx file. Printing the log shows how it was read.
-
-    Args:
-        columns: The file's name for each part, as in {"arm": "response"}; None ignores a part.
-        arms: All the labels, in order, including any that were never played.
-        batch_size: Rounds between the learner's updates, if no column says.
-        layout: "long" (a row a round, or a row a batch and arm) or "wide" (a column of counts an arm).
-        dayfirst: Whether 01/02/2024 is in February.
-        decimal: The decimal mark, which tells 1.234 from 1,234 in a count.
-        missing: A label that marks a missed round, as an empty cell does.
-        encoding: Needed only if the text is not UTF-8, UTF-16 or Windows-1252.
-        sheet: Which sheet of a workbook to read.
-    """
+    source: Source,
+    columns: Mapping[str, Any] | None,
+    arms: Sequence[Any] | None,
+    batch_size: int | Sequence[int],
+    layout: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    sheet: str | None,
+) -> LogData:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected a file's path, not a {type(path).__name__}; for a table use ActionLog.from_frame")
-    source = Source(str(path), dayfirst=dayfirst, missing=missing)
     try:
         frame = _read_table(Path(path), source, columns or {}, encoding, sheet)
     except InputError:

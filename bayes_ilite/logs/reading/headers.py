@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayes_ilite.errors import listing
-from bayes_ilite.logs.cells import Source
+from bayes_ilite.logs.reading.cells import Source
 
 SYNONYMS = {
     "arm": ("action", "choice", "variant", "treatment", "variation", "chosen_arm"),

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bayes_ilite import limits
 from bayes_ilite.errors import InputError, listing, require_choice
-from bayes_ilite.logs import cells
-from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.arms import declared_arms, read_arms
-from bayes_ilite.logs.assemble import assemble
-from bayes_ilite.logs.cells import Source
-from bayes_ilite.logs.headers import SYNONYMS, assign_roles, is_unnamed, option, tidy
+from bayes_ilite.logs.data import LogData
 from bayes_ilite.logs.labels import as_typed, plain
+from bayes_ilite.logs.reading import cells
+from bayes_ilite.logs.reading.arms import declared_arms, read_arms
+from bayes_ilite.logs.reading.assemble import assemble
+from bayes_ilite.logs.reading.cells import Source
+from bayes_ilite.logs.reading.headers import SYNONYMS, assign_roles, is_unnamed, option, tidy
 
 _CONTROL_NAMES = {"control", "placebo", "baseline", "original", "holdout"}
 _TOTAL_NAMES = {"total", "totals", "sum", "grand_total"}
@@ -22,7 +22,7 @@ _TOTAL_NAMES = {"total", "totals", "sum", "grand_total"}
 
 def log_from_actions(
     actions: Any, arms: Sequence[Any] | None, batch_size: Any, probabilities: Any, forced: Any, rewards: Any
-) -> ActionLog:
+) -> LogData:
     source = Source("the actions")
     actions = actions if isinstance(actions, np.ndarray | pd.Series) else pd.Series(list(actions), dtype=object)
     if actions.ndim != 1:
@@ -52,7 +52,7 @@ def log_from_actions(
     return assemble(columns, logged, arms, batch_size, source)
 
 
-def log_from_counts(table: Any, arms: Sequence[Any] | None, dayfirst: bool | None) -> ActionLog:
+def log_from_counts(table: Any, arms: Sequence[Any] | None, dayfirst: bool | None) -> LogData:
     source = Source("the counts", dayfirst=dayfirst)
     try:
         frame = pd.DataFrame(table)
@@ -70,7 +70,7 @@ def log_from_frame(
     arms: Sequence[Any] | None,
     batch_size: Any,
     layout: str | None,
-) -> ActionLog:
+) -> LogData:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame, not a {type(frame).__name__}; for a file use read_log")
     if layout is not None:
@@ -168,7 +168,7 @@ def _wide_log(
     mapping: Mapping[str, Any],
     arms: Sequence[Any] | None,
     batch_size: Any,
-) -> ActionLog:
+) -> LogData:
     roles = _time_roles(frame, mapping, source)
     logged = _probability_columns(frame, roles)
     keys = {role: frame[header] for role, header in roles.items() if role in SYNONYMS}

@@ -1,4 +1,4 @@
-"""From parsed columns, in any row order, to an ordered and checked ActionLog."""
+"""From parsed columns, in any row order, to an ordered and checked LogData."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.errors import listing, require_whole
-from bayes_ilite.logs import cells
-from bayes_ilite.logs.action_log import MISSED, ActionLog
-from bayes_ilite.logs.arms import read_arms, read_probabilities, with_logged_arms
-from bayes_ilite.logs.cells import Source
-from bayes_ilite.logs.headers import option, tidy
+from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.labels import case_twins
+from bayes_ilite.logs.layout import Layout
+from bayes_ilite.logs.reading import cells
+from bayes_ilite.logs.reading.arms import read_arms, read_probabilities, with_logged_arms
+from bayes_ilite.logs.reading.cells import Source
+from bayes_ilite.logs.reading.headers import option, tidy
 
 
 def batch_offsets(rounds: int, batch_size: Any) -> np.ndarray:
@@ -32,7 +33,7 @@ def assemble(
     arms: Sequence[Any] | None,
     batch_size: Any,
     source: Source,
-) -> ActionLog:
+) -> LogData:
     """`columns` maps roles to cells, and `logged` arms' names to their probabilities."""
     columns = dict(columns)
     size, counted = len(columns["arm"]), "count" in columns
@@ -74,7 +75,7 @@ def assemble(
     batch_starts = np.append(np.flatnonzero(new_batch), size)
     probabilities = read_probabilities(logged, names, source)
     rewards = cells.numbers(columns["reward"], source)[order] if "reward" in columns else None
-    log = ActionLog(
+    log = LogData(
         arms=tuple(names),
         actions=actions[order],
         forced=forced[order] & (actions[order] != MISSED),
@@ -87,7 +88,7 @@ def assemble(
         probabilities=None if probabilities is None else probabilities[order[new_batch] if counted else order],
         rewards=rewards,
     )
-    if not log._episode_pulls.any():
+    if not Layout(log).episode_pulls.any():
         raise source.error("no arm was ever pulled")
     if batch is not None and log.n_batches == log.n_episodes and not counted and tidy(columns["batch"].name) != "batch":
         raise source.error(
@@ -169,12 +170,12 @@ def _check_counted_once(
         raise source.cell_error(columns["batch"], _marking(later, len(order)), problem)
 
 
-def _with_skipped_rounds(log: ActionLog, source: Source) -> ActionLog:
+def _with_skipped_rounds(log: LogData, source: Source) -> LogData:
     """A round number that is absent from the middle of an episode is a missed round."""
     if log.rounds is None:
         return log
     room = np.append(np.diff(log.rounds), 1)
-    room[log._step_starts[1:] - 1] = 1
+    room[Layout(log).step_starts[1:] - 1] = 1
     skipped = int(room.sum()) - len(room)
     if skipped == 0:
         return log
@@ -204,15 +205,16 @@ def _with_skipped_rounds(log: ActionLog, source: Source) -> ActionLog:
     )
 
 
-def _with_batch_size(log: ActionLog, batch_size: Any, source: Source) -> ActionLog:
+def _with_batch_size(log: LogData, batch_size: Any, source: Source) -> LogData:
     if np.ndim(batch_size) == 0 and require_whole("batch_size", batch_size, 1) == 1:
         return log
     if log.batch_labels is not None:
         raise source.error("the log names its own batches, so batch_size cannot be given too")
-    starts = [batch_offsets(length, batch_size)[:-1] for length in np.diff(log._step_starts)]
+    firsts = Layout(log).step_starts
+    starts = [batch_offsets(length, batch_size)[:-1] for length in np.diff(firsts)]
     return replace(
         log,
-        batch_starts=np.concatenate([*map(np.add, starts, log._step_starts), log._step_starts[-1:]]),
+        batch_starts=np.concatenate([*map(np.add, starts, firsts), firsts[-1:]]),
         episode_starts=np.cumsum([0, *map(len, starts)]),
         batch_labels=pd.Index(np.concatenate([np.arange(1, len(part) + 1) for part in starts])),
     )

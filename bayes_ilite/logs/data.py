@@ -1,0 +1,49 @@
+"""LogData: a log's arrays, as the readers make them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSED = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogData:
+    """The fields of an ActionLog, which explains them."""
+
+    arms: tuple[Any, ...]
+    actions: np.ndarray
+    forced: np.ndarray
+    rounds: np.ndarray | None
+    counts: np.ndarray | None
+    # Offsets, with the total at the end: the first row of each batch, the first batch of each episode.
+    batch_starts: np.ndarray
+    episode_starts: np.ndarray
+    batch_labels: pd.Index | None
+    # A row an episode, with the `subject` and `episode` columns that the log has.
+    episodes: pd.DataFrame
+    probabilities: np.ndarray | None = None
+    rewards: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_arms(self) -> int:
+        return len(self.arms)
+
+    @property
+    def n_batches(self) -> int:
+        return len(self.batch_starts) - 1
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self.episodes)
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.actions) if self.counts is None else int(self.counts.sum())
+
+    @property
+    def step_name(self) -> str:
+        return "round" if self.counts is None else "batch"

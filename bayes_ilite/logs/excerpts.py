@@ -1,0 +1,44 @@
+"""Shorter logs cut from a log."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.data import MISSED
+
+
+def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
+    """The log of these sorted batches, which must be a leading stretch of each episode they touch."""
+    sizes = np.diff(log.batch_starts)[batches]
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    rows = np.repeat(log.batch_starts[batches] - starts[:-1], sizes) + np.arange(starts[-1])
+    kept, firsts = np.unique(log.layout.episode_of(batches), return_index=True)
+
+    def take(values: Any, positions: np.ndarray) -> Any:
+        return None if values is None else values[positions]
+
+    return replace(
+        log,
+        **{name: take(getattr(log, name), rows) for name in ("actions", "forced", "rounds", "counts", "rewards")},
+        batch_starts=starts,
+        episode_starts=np.append(firsts, len(batches)),
+        batch_labels=take(log.batch_labels, batches),
+        episodes=log.episodes.iloc[kept].reset_index(drop=True),
+        probabilities=take(log.probabilities, rows if log.counts is None else batches),
+        notes=(),
+    )
+
+
+def before(log: ActionLog, batch: int) -> ActionLog:
+    """A one-episode log as it stood when `batch` began: that batch is there, with its choices unseen."""
+    part = part_of(log, np.arange(batch + 1))
+    end = part.batch_starts[-2] + 1
+    cut = {name: getattr(part, name) for name in ("actions", "forced", "rounds", "counts", "rewards")}
+    cut = {name: None if values is None else values[:end].copy() for name, values in cut.items()}
+    cut["actions"][-1], cut["forced"][-1] = MISSED, False
+    probabilities = (
+        part.probabilities if part.probabilities is None or part.counts is not None else part.probabilities[:end]
+    )
+    return replace(part, **cut, probabilities=probabilities, batch_starts=np.append(part.batch_starts[:-1], end))

@@ -1,0 +1,1 @@
+"""The only code that meets users' files and tables."""
