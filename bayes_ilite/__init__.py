@@ -6,6 +6,7 @@ Names load on first use, so the command's help, the simulator and the closed for
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bayes_ilite.caches import lend_scratch_folder
 from bayes_ilite.version import __version__
 
 _HOMES = {
@@ -21,11 +22,11 @@ _HOMES = {
     "closed_form": ["baselines", "bounds", "measures"],
     "closed_form.ilite": ["ClosedForm", "ilite"],
     "summary": ["Check", "Summary"],
-    "bayes.diagnostics": ["ConvergenceWarning"],
-    "bayes.fitting": ["fit"],
-    "bayes.model": ["add_beliefs", "build_model", "fit_from_idata"],
-    "bayes.result": ["Fit"],
-    "bayes.storage": ["load"],
+    "results.diagnostics": ["ConvergenceWarning"],
+    "inference.fitting": ["fit", "sample"],
+    "inference.importing": ["fit_from_idata"],
+    "model.build": ["add_beliefs", "build_model"],
+    "results.fit": ["Fit", "load"],
     "studies.calibration": ["Calibration", "calibrate"],
     "studies.comparison": ["Comparison", "compare"],
     "studies.many_logs": ["fit_many"],
@@ -44,18 +45,16 @@ _HOMES = {
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 if TYPE_CHECKING:
-    from bayes_ilite.bayes.diagnostics import ConvergenceWarning
-    from bayes_ilite.bayes.fitting import fit
-    from bayes_ilite.bayes.model import add_beliefs, build_model, fit_from_idata
-    from bayes_ilite.bayes.result import Fit
-    from bayes_ilite.bayes.storage import load
     from bayes_ilite.closed_form import baselines, bounds, measures
     from bayes_ilite.closed_form.ilite import ClosedForm, ilite
     from bayes_ilite.errors import InputError
+    from bayes_ilite.inference.fitting import fit, sample
+    from bayes_ilite.inference.importing import fit_from_idata
     from bayes_ilite.learner.learner import Learner
     from bayes_ilite.learner.links import Link, link
     from bayes_ilite.learner.unknown import Unknown
     from bayes_ilite.logs.action_log import ActionLog, read_log
+    from bayes_ilite.model.build import add_beliefs, build_model
     from bayes_ilite.reporting.fit_plots import (
         plot_believed_best,
         plot_gap_density,
@@ -65,6 +64,8 @@ if TYPE_CHECKING:
     )
     from bayes_ilite.reporting.report import write_report
     from bayes_ilite.reporting.study_plots import plot_calibration, plot_comparison, plot_sensitivity
+    from bayes_ilite.results.diagnostics import ConvergenceWarning
+    from bayes_ilite.results.fit import Fit, load
     from bayes_ilite.simulation.demonstrators import UCB, BoltzmannGumbel, Elimination, Maillard
     from bayes_ilite.simulation.protocol import Demonstrator, History
     from bayes_ilite.simulation.run import Run
@@ -122,6 +123,7 @@ __all__ = [
     "read_log",
     "replay",
     "reproduce",
+    "sample",
     "sensitivity",
     "simulate",
     "simulate_runs",
@@ -132,6 +134,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayes_ilite' has no attribute {name!r}")
+    lend_scratch_folder()
     home = f"bayes_ilite.{_HOME_OF[name]}"
     return import_module(f"{home}.{name}") if _HOME_OF[name] == "closed_form" else getattr(import_module(home), name)
 

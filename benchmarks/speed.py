@@ -18,7 +18,7 @@ from common import MEANS, main
 from scipy import special
 
 import bayes_ilite as bi
-from bayes_ilite.bayes.arviz_compat import arviz
+from bayes_ilite.results.arviz_compat import arviz
 
 PHI = bi.Learner("phi")
 

@@ -14,7 +14,7 @@ from scipy import stats
 
 import bayes_ilite as bi
 from bayes_ilite import limits
-from bayes_ilite.bayes.arviz_compat import arviz
+from bayes_ilite.results.arviz_compat import arviz
 
 PHI = bi.Learner("phi")
 

@@ -8,9 +8,9 @@ from scipy import special
 
 import bayes_ilite as bi
 from bayes_ilite.bayes import target
-from bayes_ilite.bayes.bridge import Bridge
+from bayes_ilite.results.bridge import Bridge
 from bayes_ilite.bayes.precondition import precondition
-from bayes_ilite.bayes.problem import pose
+from bayes_ilite.model.problem import pose
 
 ROUNDS = [3, 12, 30]
 ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2, 2, 2, 1, 2, 2, 2, 2, 2, 1, 2]
@@ -18,7 +18,7 @@ COVARIANCE = np.array([[1, 0.7, 0.2], [0.7, 1, 0.4], [0.2, 0.4, 0.8]])
 
 
 def effective_size(values):
-    from bayes_ilite.bayes.arviz_compat import arviz
+    from bayes_ilite.results.arviz_compat import arviz
 
     return float(arviz().ess(np.asarray(values), method="mean"))
 

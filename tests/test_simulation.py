@@ -94,7 +94,7 @@ def test_compiled_and_general_loops_give_the_same_run(monkeypatch):
         "psi", prior_mean=[0, 1, 0, 2], prior_variance=3, noise_variance=2, lapse=0.1, warmup=4, temperature=2
     )
     fast = bi.simulate(learner, MEANS, 100, episodes=3, forced=[2, 2], seed=5)
-    monkeypatch.setattr(engine, "suits_compiled_loop", lambda _: False)
+    monkeypatch.setattr(engine, "can_look_ahead", lambda _: False)
     slow = bi.simulate(learner, MEANS, 100, episodes=3, forced=[2, 2], seed=5)
     np.testing.assert_array_equal(fast.log.actions, slow.log.actions)
     np.testing.assert_allclose(fast.beliefs, slow.beliefs, atol=1e-12)

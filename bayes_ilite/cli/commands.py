@@ -5,10 +5,12 @@ from pathlib import Path
 
 import bayes_ilite as bi
 from bayes_ilite.cli.inputs import design_from, given, learner_from, log_from
-from bayes_ilite.cli.main import MISTAKE, complain
+from bayes_ilite.cli.messages import MISTAKE, complain
 from bayes_ilite.cli.outputs import require_room, staged, write_csv, write_figure
 from bayes_ilite.cli.parser import SAMPLER_FLAGS
 from bayes_ilite.errors import require_share
+from bayes_ilite.learner.learner import changed_fields
+from bayes_ilite.learner.values import require_known
 
 _FIT_FILES = ["gaps.csv", "fit.nc", "report.html"]
 
@@ -87,7 +89,7 @@ def simulate(arguments: Namespace) -> None:
     out = _out(arguments, "log.csv", "truth.csv")
     player: bi.Learner | bi.Demonstrator = (learner := learner_from(arguments, policy=arguments.demonstrator and "phi"))
     if arguments.demonstrator:
-        if arguments.policy or set(learner._changed()) - {"noise_variance"}:
+        if arguments.policy or set(changed_fields(learner)) - {"noise_variance"}:
             raise bi.InputError("--demonstrator takes --noise-variance and none of the learner's other flags")
         kinds = {
             "maillard": bi.Maillard,
@@ -95,7 +97,8 @@ def simulate(arguments: Namespace) -> None:
             "ucb": bi.UCB,
             "elimination": bi.Elimination,
         }
-        player = kinds[arguments.demonstrator](learner._known_noise)
+        require_known(learner, "--demonstrator")
+        player = kinds[arguments.demonstrator](learner.noise_variance)
     run = bi.simulate(player, **design_from(arguments), **given(arguments, ["episodes", "counts", "seed"]))
     print(run.log)
     with staged(out) as drafts:

@@ -7,7 +7,8 @@ from typing import Any
 
 import bayes_ilite as bi
 from bayes_ilite.cli.parser import LEARNER_FLAGS, READER_FLAGS
-from bayes_ilite.learner.serialise import learner_from_fields, read_toml
+from bayes_ilite.learner.learner import learner_from_fields
+from bayes_ilite.learner.serialise import read_toml
 from bayes_ilite.logs.labels import as_typed
 
 

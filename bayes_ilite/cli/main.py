@@ -4,16 +4,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
+from bayes_ilite.cli.messages import INTERRUPTED, MISTAKE, complain
 from bayes_ilite.cli.parser import build_parser
 from bayes_ilite.errors import InputError
-
-MISTAKE, INTERRUPTED = 2, 130
-
-
-def complain(message: Any, kind: str = "error") -> None:
-    print(f"bayes-ilite: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

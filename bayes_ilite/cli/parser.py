@@ -6,27 +6,17 @@ from typing import Any, NoReturn
 
 from bayes_ilite.cli import values
 from bayes_ilite.errors import InputError
+from bayes_ilite.learner.catalogue import FIELDS, POLICY_NAMES
 from bayes_ilite.version import __version__
 
+_FORMS = {"text": str, "whole": int, "setting": values.setting, "matrix": values.matrix}
 LEARNER_FLAGS: dict[str, tuple[Any, str]] = {
-    "policy": (str, "thompson, exploration, or a link: phi, psi, logistic, laplace, t3, ... (no default)"),
-    "prior_mean": (values.setting, "one number, or one for each arm: 0,1 or A=0,B=1 (default 0)"),
-    "prior_variance": (values.setting, "likewise, or unknown:MEDIAN:FACTOR (default 1)"),
-    "noise_variance": (values.setting, "of one reward; a number or unknown (default 1)"),
-    "prior_covariance": (values.matrix, "a full prior covariance, by rows: '1,0.5;0.5,1'"),
-    "world_variance": (values.setting, "of the true means, if not the prior's; a number or unknown"),
-    "rewards": (str, "gaussian (default) or bernoulli"),
-    "prior_successes": (values.setting, "the Beta prior's first parameter (default 1)"),
-    "prior_failures": (values.setting, "its second parameter (default 1)"),
-    "base_rate": (values.setting, "the typical success rate; a number or unknown"),
-    "temperature": (values.setting, "multiplies every sigma; a number or unknown (default 1)"),
-    "power": (values.number, "the probabilities are raised to it (default 1)"),
-    "lapse": (values.setting, "the share of uniform choices; a number or unknown (default 0)"),
-    "floor": (values.number, "the least share of any arm (default 0)"),
-    "warmup": (int, "uniform batches at the start (default 0)"),
-    "delay": (int, "how many batches late rewards arrive (default 0)"),
-    "allocation": (str, "random (default) or rounded: how shares become counts"),
+    "policy": (str, f"{', '.join(POLICY_NAMES)}, or a link: phi, psi, logistic, laplace, t3, ... (no default)"),
+    **{name: (_FORMS[field.form], field.help) for name, field in FIELDS.items()},
 }
+_VALUES = (
+    "A value per arm is 0,1 or A=0,B=1. An unknown is unknown:MEDIAN:FACTOR. A matrix goes by rows: '1,0.5;0.5,1'."
+)
 READER_FLAGS: dict[str, tuple[Any, str]] = {
     "arms": (values.labels, "all the arms in order, played or not: A,B,C"),
     "batch_size": (values.sizes, "rounds between updates, if no column says"),
@@ -60,10 +50,12 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see {self.prog} --help")
 
 
-def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, tuple[Any, str]]) -> Any:
-    group = parser.add_argument_group(title)
-    for name, (kind, text) in flags.items():
-        group.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text, metavar="X")
+def _add_group(
+    parser: argparse.ArgumentParser, title: str, flags: dict[str, tuple[Any, str]], text: str | None = None
+) -> Any:
+    group = parser.add_argument_group(title, text)
+    for name, (kind, meaning) in flags.items():
+        group.add_argument(f"--{name.replace('_', '-')}", type=kind, help=meaning, metavar="X")
     return group
 
 
@@ -93,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
             sub.add_argument("--seed", type=int, metavar="N", help="for a reproducible result")
         sub.add_argument("--overwrite", "--force", action="store_true", help="replace earlier results")
         if "learner" in parts:
-            _add_group(sub, "the learner", LEARNER_FLAGS).add_argument(
+            _add_group(sub, "the learner", LEARNER_FLAGS, _VALUES).add_argument(
                 "--model", metavar="FILE", help="a TOML file of these; flags override it"
             )
         if "sampler" in parts:

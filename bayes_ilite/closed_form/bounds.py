@@ -14,7 +14,8 @@ import numpy as np
 from bayes_ilite.closed_form.tails import tail_condition
 from bayes_ilite.errors import InputError, listing, require_share, require_whole
 from bayes_ilite.learner import links
-from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.learner.values import known_values, require_known, uncertain
 from bayes_ilite.simulation.demonstrators import confidence_radius
 
 __all__ = [
@@ -50,8 +51,9 @@ class Bound:
 
 def adjustments_of(learner: Learner) -> list[str]:
     """What sets this learner apart from the paper's, for which the guarantees are proved."""
-    outside = ("rewards", "temperature", "power", "lapse", "floor", "warmup", "delay", "allocation")
-    return [name for name in learner._changed() if name in outside] + learner._unknowns()
+    adjusted = [field.name for part in learner.parts.adjustments for field in part.fields]
+    outside = ("rewards", *adjusted, "warmup", "delay", "allocation")
+    return list(dict.fromkeys([*(name for name in changed_fields(learner) if name in outside), *uncertain(learner)]))
 
 
 def clean_event_probability(arms: int, rounds: int, delta: float | None = None) -> float:
@@ -61,9 +63,10 @@ def clean_event_probability(arms: int, rounds: int, delta: float | None = None) 
 
 def information_gain(learner: Learner, arms: int, rounds: int) -> float:
     """γ_T, the greatest ½ ln det(I + Σ₀H/α²) over allocations; a correlated prior gets its diagonal's."""
-    if learner.rewards != "gaussian" or "prior_variance" in learner._unknowns():
+    if learner.rewards != "gaussian" or "prior_variance" in uncertain(learner):
         raise InputError("the information gain needs Gaussian rewards and a number for prior_variance")
-    head_start = learner._known_noise / _prior_variances(learner, arms)
+    require_known(learner, "the information gain", apart_from=("world_variance", "lapse", "temperature"))
+    head_start = learner.noise_variance / _prior_variances(learner, arms)
     # Each pull goes to the arm with the least α²/σ₀² + n, so all pulled arms end within one of a common level.
     order = np.sort(head_start)
     level = np.min((require_whole("rounds", rounds, 0) + order.cumsum()) / np.arange(1, arms + 1))
@@ -115,7 +118,7 @@ def batched_error(
     eta = frequency_error(arms, batches, batch_size, delta)
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
-    start_up = batch_size * (1 + min(1.0, math.sqrt(learner._known_noise)))
+    start_up = batch_size * (1 + min(1.0, math.sqrt(learner.noise_variance)))
     return _coverage_weighted(
         learner, arms, batches * batch_size, other_pulls, threshold, eta, "η", batch_size, start_up
     )
@@ -145,7 +148,7 @@ def regret(learner: Learner, arms: int, rounds: int, cumulative_variance: float 
         return Bound(None, failed)
     entropy = links.link(learner.policy).quasi_entropy(arms)
     if not math.isfinite(entropy):
-        return Bound(None, f"I_v(K) is infinite for the link {learner._policy_name}")
+        return Bound(None, f"I_v(K) is infinite for the link {learner.parts.policy.name}")
     return Bound(math.sqrt(2 * entropy * rounds * cumulative_variance))
 
 
@@ -154,7 +157,9 @@ def batched_regret(learner: Learner, arms: int, batches: int, batch_size: int) -
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
     rounds = batches * batch_size
-    variance = 2 * information_gain(learner, arms, rounds) * batch_size / math.log1p(batch_size / learner._known_noise)
+    variance = (
+        2 * information_gain(learner, arms, rounds) * batch_size / math.log1p(batch_size / learner.noise_variance)
+    )
     return regret(learner, arms, rounds, variance)
 
 
@@ -186,13 +191,15 @@ def batch_size_for(
 
 
 def _prior_variances(learner: Learner, arms: int) -> np.ndarray:
+    prior = {"prior_variance": learner.prior_variance, "prior_covariance": learner.prior_covariance}
     by_label = learner.prior_variance if isinstance(learner.prior_variance, dict) else None
-    return learner._per_arm("prior_variance", list(by_label or range(require_whole("arms", arms, 2))))
+    labels = list(by_label or range(require_whole("arms", arms, 2)))
+    return learner.parts.beliefs.prior_variances(known_values(Learner("phi", **prior), labels))
 
 
 def _outside_paper(learner: Learner, arms: int, any_variance: bool = False) -> str | None:
-    if learner._link is None:
-        return f"the learner must be v-LITE sampling, not {learner.policy!r}"
+    if learner.parts.policy.link is None:
+        return f"the learner must be v-LITE sampling, not {learner.parts.policy.name!r}"
     if extras := adjustments_of(learner):
         return f"the learner must be plain v-LITE sampling with known parameters, but it sets {listing(extras)}"
     greatest = _prior_variances(learner, arms).max()
@@ -205,7 +212,11 @@ def _tail_failure(learner: Learner) -> str | None:
     if learner.world_variance is not None:
         return "the true means must be drawn from the learner's prior, but it sets 'world_variance'"
     check = tail_condition(norm(), learner.policy)
-    return None if check.holds else f"the tail condition fails for the link {learner._policy_name} at p = {check.p:.3g}"
+    return (
+        None
+        if check.holds
+        else f"the tail condition fails for the link {learner.parts.policy.name} at p = {check.p:.3g}"
+    )
 
 
 def _coverage_weighted(
@@ -224,7 +235,7 @@ def _coverage_weighted(
         return Bound(None, failed)
     if not 0 < 2 * error < threshold <= 0.5:
         return Bound(None, f"0 < 2{symbol} < γ ≤ 1/2 fails, with {symbol} = {error:.3g} and γ = {threshold:.3g}")
-    alpha, gain = math.sqrt(learner._known_noise), information_gain(learner, arms, rounds)
+    alpha, gain = math.sqrt(learner.noise_variance), information_gain(learner, arms, rounds)
     learning = ((alpha * math.sqrt(2) + math.sqrt(batch_size)) * math.sqrt(gain) + 2 * alpha) / math.sqrt(rounds)
     conditioning = links.link(learner.policy).lipschitz(threshold - 2 * error)
     return Bound(conditioning * error * (learning + (other_pulls + start_up) / rounds))

@@ -10,14 +10,13 @@ from bayes_ilite import limits
 from bayes_ilite.closed_form import bounds
 from bayes_ilite.closed_form.estimates import Estimate, estimate
 from bayes_ilite.closed_form.relevance import relevant_pulls
-from bayes_ilite.errors import InputError, listing, require_share
+from bayes_ilite.errors import InputError, require_share
 from bayes_ilite.learner import links
-from bayes_ilite.learner.beliefs import correlated_update
-from bayes_ilite.learner.formulas import gaussian_update
-from bayes_ilite.learner.inversion import recover_prior_variances, scores, unadjusted
+from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.learner import Learner, require_learner
-from bayes_ilite.learner.parameters import median_vector, natural
+from bayes_ilite.learner.self_calibration import recover_prior_variances
 from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.values import known_values, require_known
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.steps import all_steps, gaps_from, step_references, step_table
 
@@ -39,9 +38,10 @@ class ClosedForm:
     threshold: float
     probabilities: np.ndarray
     prior_variance: pd.Series
-    _references: np.ndarray
-    _gaps: np.ndarray
-    _relevant: np.ndarray
+    # For the package's other layers: each episode's reference; the (step, arm) gaps and numbers of relevant pulls.
+    references: np.ndarray
+    gap_array: np.ndarray
+    relevant_pulls: np.ndarray
     _error_bound: np.ndarray | None
 
     def gaps(self) -> pd.DataFrame:
@@ -52,15 +52,15 @@ class ClosedForm:
         it is NaN where their conditions fail.
         """
         bound = {} if self._error_bound is None else {"error_bound": self._error_bound}
-        values = {"gap": self._gaps, "relevant": self._relevant > 0, **bound}
-        return step_table(self.log, all_steps(self.log), self._references, **values)
+        values = {"gap": self.gap_array, "relevant": self.relevant_pulls > 0, **bound}
+        return step_table(self.log, all_steps(self.log), self.references, **values)
 
     def __repr__(self) -> str:
-        others = self._gaps.size - len(self._gaps)
+        others = self.gap_array.size - len(self.gap_array)
         lines = [
             f"Closed-form iLITE with link {self.link.name} and estimator {self.estimator!r}",
-            f"{self._relevant.sum():,} of {self.log.n_rounds:,} rounds are relevant at threshold {self.threshold:g}",
-            f"{np.isnan(self._gaps).sum():,} of {others:,} gaps are missing: a probability was 0, 1 or absent",
+            f"{self.relevant_pulls.sum():,} of {self.log.n_rounds:,} rounds are relevant at threshold {self.threshold:g}",
+            f"{np.isnan(self.gap_array).sum():,} of {others:,} gaps are missing: a probability was 0, 1 or absent",
         ]
         if isinstance(self.learner.prior_variance, Unknown):
             found = ", ".join(f"{arm}: {value:.4g}" for arm, value in self.prior_variance.items())
@@ -99,33 +99,30 @@ def ilite(
         raise InputError(f"threshold must be at most 0.5, since two arms must both reach it, not {threshold}")
     references = log.layout.references(reference)
     estimated = estimate(log, estimator, learner.warmup, seed)
-    numbers = natural(median_vector(learner, log.arms))
-    z = scores(v, unadjusted(learner, estimated.probabilities, float(numbers.lapse[0])))
+    parts, values = learner.parts, known_values(learner, log.arms)
+    z = scores(v, parts.unadjusted(values, estimated.probabilities))
     pulls = log.layout.known_before(np.arange(log.n_batches), learner.delay)
     steps = all_steps(log)
     pulls = pulls if len(pulls) == len(steps) else pulls[log.layout.batch_of_steps(steps)]
-    variance = learner._per_arm("prior_variance", log.arms)
     if isinstance(learner.prior_variance, Unknown):
         if estimated.name != "logged":
             raise InputError(
                 f"the estimator {estimated.name!r} cannot identify an Unknown prior variance: that takes exact "
                 "logged probabilities; give a number, or use fit"
             )
-        variance = recover_prior_variances(z, pulls, log.layout.step_starts, numbers.noise_variance[0], variance)
-    if learner.prior_covariance is None:
-        sd = gaussian_update(pulls, variance, numbers.noise_variance[0])[1]
-    else:
-        parts = np.array_split(pulls, 1 + pulls.size * log.n_arms // 10**7)
-        sd = np.concatenate([correlated_update(learner, part)[1] for part in parts])
+        values["prior_variance"] = recover_prior_variances(
+            z, pulls, log.layout.step_starts, values["noise_variance"][0], values["prior_variance"]
+        )
+    chunks = 1 if parts.beliefs.independent_normals else 1 + pulls.size * log.n_arms // 10**7
+    sd = np.concatenate([parts.beliefs.sd(values, chunk) for chunk in np.array_split(pulls, chunks)])
     by_step = step_references(log, steps, references)
-    z *= sd
-    z *= numbers.temperature[0]
+    z *= parts.before_policy(values, 0.0, sd)[1]
     gaps = gaps_from(z, by_step)
     gaps[steps, by_step] = 0
     relevant = relevant_pulls(log, estimated.probabilities, references, threshold, learner.warmup)
     relevant[np.isnan(gaps)] = 0
     bound = _error_bound(learner, v, estimated, sd, by_step, relevant, threshold, log.n_batches, delta)
-    variances = pd.Series(variance, log.layout.arm_index, name="prior_variance")
+    variances = pd.Series(parts.beliefs.prior_variances(values), log.layout.arm_index, name="prior_variance")
     return ClosedForm(
         log,
         learner,
@@ -148,17 +145,15 @@ def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
         raise InputError(
             "the closed form does not cover Bernoulli rewards, whose σ depends on the hidden mean; use fit"
         )
-    if learner.policy == "exploration":
-        raise InputError("the closed form does not cover exploration sampling; use fit")
-    if vague := [name for name in learner._unknowns() if name not in ("prior_variance", "world_variance")]:
-        raise InputError(f"the closed form needs a number for {listing(vague)}, not an Unknown; or use fit")
+    policy = learner.parts.policy
+    if not policy.invertible:
+        raise InputError(f"the closed form does not cover {policy.wording}; use fit")
+    require_known(learner, "the closed form, unlike fit,", apart_from=("prior_variance", "world_variance"))
     if log.layout.step_starts[-1] * log.n_arms > limits.TABLE_CELLS:
         raise InputError(f"rounds times arms is past the limit of {limits.TABLE_CELLS:,}; give counts per batch")
-    v = learner._link if link is None else links.link(link)
+    v = policy.link if link is None else links.link(link)
     if v is None:
-        raise InputError(
-            f"the policy {learner.policy!r} has no link to invert: name one, as in link='phi' (--link phi)"
-        )
+        raise InputError(f"the policy {policy.name!r} has no link to invert: name one, as in link='phi' (--link phi)")
     return v
 
 
@@ -176,7 +171,7 @@ def _error_bound(
     if estimated.sample_sizes is None:
         return None
     per_sd = np.full(len(sd), np.nan)
-    if v.name == learner._policy_name and not bounds.adjustments_of(learner):
+    if v.name == learner.parts.policy.name and not bounds.adjustments_of(learner):
         for size in np.unique(estimated.sample_sizes[relevant.any(axis=1)]):
             eta = bounds.frequency_error(sd.shape[1], batches, int(size), delta)
             per_sd[estimated.sample_sizes == size] = bounds.round_error(v, 1.0, 0.0, threshold, eta).value or np.nan

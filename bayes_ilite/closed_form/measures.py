@@ -61,9 +61,9 @@ def errors(
     """Score `result` on the oracle relevant set, or on its own estimated one, from step `start` of each episode on."""
     require_same_log(result.log, truth)
     threshold = result.threshold if threshold is None else threshold
-    weights = _relevant(truth if oracle else result, threshold, result._references)
+    weights = _relevant(truth if oracle else result, threshold, result.references)
     weights[_position_in_episode(result.log) < start] = 0
-    return weighted_errors(result.log, result._gaps - truth._gaps(result._references), weights)
+    return weighted_errors(result.log, result.gap_array - truth.gap_array(result.references), weights)
 
 
 def probability_error(result: ClosedForm, truth: Run) -> np.ndarray:
@@ -76,7 +76,7 @@ def mismatch(run: Run, reference: Learner, *, start: int = 1) -> Mismatch:
     """Compare a run with what `reference` would do on the same history, from step `start` of each episode on."""
     log, twin = run.log, replay(run.log, reference, run.rewards)
     references = log.layout.references(None)
-    apart = np.abs(run._gaps(references) - twin._gaps(references)) * (log.layout.step_counts(log.counts) > 0)
+    apart = np.abs(run.gap_array(references) - twin.gap_array(references)) * (log.layout.step_counts(log.counts) > 0)
     by_step = pd.DataFrame(
         {
             log.step_name: log.layout.step_labels,

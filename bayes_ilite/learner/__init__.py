@@ -1,1 +1,1 @@
-"""What a learner is: its beliefs, its link and its policy."""
+"""What a learner is: its beliefs, its policy and its adjustments."""

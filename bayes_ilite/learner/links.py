@@ -1,6 +1,5 @@
 """The link v of v-LITE sampling, and the quantities the paper derives from it."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -9,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from bayes_ilite import limits
 from bayes_ilite.errors import InputError, require_whole
-from bayes_ilite.learner import link_kernels
-from bayes_ilite.learner.link_kernels import PHI, PSI, TABLE, TABLE_STEP, CompiledLink
-
-LINK_NAMES = "'phi', 'psi', 'logistic', 'laplace', a Student t such as 't3', or a frozen SciPy distribution"
-_STUDENT = re.compile(r"t(\d+(?:\.\d+)?)")
+from bayes_ilite.learner.kernels import kappa
+from bayes_ilite.learner.kernels.link_functions import TABLE_STEP, LinkTable
+from bayes_ilite.learner.link_names import LINK_NAMES, is_link_name, student_degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +20,7 @@ class Link:
     """A continuous, strictly increasing CDF v. Make one with `link`."""
 
     name: str
-    _distribution: Any = field(default=None, repr=False)
+    distribution: Any = field(default=None, repr=False)
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """v(x)."""
@@ -35,7 +33,7 @@ class Link:
         if self.name == "psi":
             with np.errstate(divide="ignore"):
                 return _psi_quantile(np.log(q))
-        return self._distribution.ppf(q)
+        return self.distribution.ppf(q)
 
     def inverse_of_complement(self, rest: ArrayLike) -> np.ndarray:
         """v⁻¹(1 − rest), which keeps its digits when `rest` is tiny."""
@@ -43,7 +41,7 @@ class Link:
             return -special.ndtri(rest)
         if self.name == "psi":
             return _psi_quantile(np.log1p(-np.asarray(rest)))
-        return self._distribution.isf(rest)
+        return self.distribution.isf(rest)
 
     def amplification(self, q: ArrayLike) -> np.ndarray:
         """(v⁻¹)′(q): how much an error in a probability grows when it is inverted."""
@@ -65,7 +63,7 @@ class Link:
             return np.sqrt(-2 * special.xlogy(p * p, p))
         from scipy.integrate import tanhsinh
 
-        mean = self._distribution.mean()
+        mean = self.distribution.mean()
         if not np.isfinite(mean):
             raise InputError(f"the link {self.name} has no finite mean, so g_v is not defined")
         # Integrate over the shorter side, whose singular end tanh-sinh quadrature is made for.
@@ -100,19 +98,23 @@ class Link:
         return np.sum(np.multiply(p, means) + np.multiply(sds, self.tail_expectation(p)), axis=-1)
 
     def _mean(self) -> float:
-        return 0.0 if self._distribution is None else float(self._distribution.mean())
+        return 0.0 if self.distribution is None else float(self.distribution.mean())
 
     def _log_cdf(self, x: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        z = np.array(x, dtype=float).ravel()
-        value, slope = np.empty_like(z), np.empty_like(z)
-        link_kernels.log_cdf(self._compiled, np.clip(z, -1e100, 1e100), value, slope)
+        value, slope = self.kernels.log_cdf(np.clip(np.asarray(x, dtype=float).ravel(), -1e100, 1e100), *self.table)
         return value.reshape(np.shape(x)), slope.reshape(np.shape(x))
 
+    # The rest serves the v-LITE policy.
+
+    @property
+    def kernels(self) -> kappa.LinkKernels:
+        return {"phi": kappa.PHI, "psi": kappa.PSI}.get(self.name, kappa.TABULATED)
+
     @cached_property
-    def _compiled(self) -> CompiledLink:
-        if self._distribution is not None:
-            return _tabulate(self._distribution)
-        return CompiledLink(PHI if self.name == "phi" else PSI, float(self.inverse(0.5)), 1.0, 0.0, np.empty((0, 2)))
+    def table(self) -> LinkTable:
+        median, far_left = (float(self.inverse(q)) for q in (0.5, 0.5 / limits.ARMS))
+        rows = (1.0, 0.0, np.empty((0, 2))) if self.distribution is None else _tabulate(self.distribution, median)
+        return LinkTable(median, far_left, *rows)
 
 
 def link(v: Any) -> Link:
@@ -134,11 +136,6 @@ def link(v: Any) -> Link:
     return Link(name, v)
 
 
-def is_link_name(name: str) -> bool:
-    student = _STUDENT.fullmatch(name)
-    return name in ("phi", "psi", "logistic", "laplace") or bool(student and float(student[1]) > 0)
-
-
 @cache
 def _named(name: str) -> Link:
     if not is_link_name(name):
@@ -147,7 +144,7 @@ def _named(name: str) -> Link:
         return Link(name)
     from scipy import stats
 
-    return Link(name, stats.t(float(name[1:])) if _STUDENT.fullmatch(name) else getattr(stats, name)())
+    return Link(name, stats.t(degrees) if (degrees := student_degrees(name)) else getattr(stats, name)())
 
 
 def _psi_quantile(log_q: np.ndarray) -> np.ndarray:
@@ -156,8 +153,7 @@ def _psi_quantile(log_q: np.ndarray) -> np.ndarray:
         return 1 / u - u
 
 
-def _tabulate(distribution: Any) -> CompiledLink:
-    median = float(distribution.median())
+def _tabulate(distribution: Any, median: float) -> tuple[float, float, np.ndarray]:
     scale = float(distribution.ppf(0.75) - distribution.ppf(0.25)) / 2
     reach = round(20 / TABLE_STEP)
     nodes = np.arange(-reach, reach + 1) * TABLE_STEP
@@ -174,4 +170,4 @@ def _tabulate(distribution: Any) -> CompiledLink:
     if not (logit[first] < -18 and logit[last] > 18):
         raise InputError(f"the link {distribution.dist.name} is not a smooth, strictly increasing CDF in its tails")
     table = np.column_stack([logit, slope])[first : last + 1].copy()
-    return CompiledLink(TABLE, median, scale, float(nodes[first]), table)
+    return scale, float(nodes[first]), table

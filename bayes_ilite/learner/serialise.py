@@ -1,16 +1,15 @@
-"""A Learner as plain data, for TOML files and saved fits."""
+"""A Learner's fields as plain data, for TOML files and saved fits."""
 
 import os
 import tomllib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bayes_ilite.errors import InputError, listing
-from bayes_ilite.learner.learner import Learner
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.fields import SavedVariable, holds_variable, name_of
+from bayes_ilite.learner.policies.own import SavedFunction, function_name
 from bayes_ilite.learner.unknown import Unknown
-
-FIELD_NAMES = tuple(field.name for field in fields(Learner))
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -22,28 +21,17 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: is not valid TOML ({error})") from None
 
 
-def learner_from_fields(values: dict[str, Any], source: str | None = None) -> Learner:
-    try:
-        if strangers := [name for name in values if name not in FIELD_NAMES]:
-            raise InputError(f"{strangers[0]!r} is not a field of a learner; they are {listing(FIELD_NAMES, 20)}")
-        if "policy" not in values:
-            raise InputError("the policy is not stated, and has no default: a wrong one gives wrong answers")
-        return Learner(**{name: _decoded(name, value) for name, value in values.items()})
-    except InputError as error:
-        raise InputError(f"{source}: {error}" if source else str(error)) from None
-
-
-def learner_to_fields(learner: Learner) -> dict[str, Any]:
-    """Every field, so that a later change of default cannot alter a saved learner."""
-    values = {name: getattr(learner, name) for name in FIELD_NAMES}
-    for name, value in values.items():
-        if isinstance(value, Unknown):
-            values[name] = asdict(value)
-        elif isinstance(value, dict):
-            values[name] = {"by_arm": list(value.items())}
-    if not isinstance(learner.policy, str):
-        values["policy"] = _describe_distribution(learner.policy._distribution)
-    return values
+def encoded(value: Any) -> Any:
+    """A PyMC variable or a function leaves only its name."""
+    if holds_variable(value):
+        return {"pymc_variable": name_of(value)}
+    if isinstance(value, Unknown):
+        return asdict(value)
+    if isinstance(value, dict):
+        return {"by_arm": list(value.items())}
+    if hasattr(value, "distribution"):
+        return _describe_distribution(value.distribution)
+    return {"function": function_name(value)} if callable(value) else value
 
 
 def _describe_distribution(frozen: Any) -> dict[str, Any]:
@@ -59,9 +47,13 @@ def _describe_distribution(frozen: Any) -> dict[str, Any]:
     return {"distribution": frozen.dist.name, "args": [float(value) for value in frozen.args], **keywords}
 
 
-def _decoded(name: str, value: Any) -> Any:
+def decoded(name: str, value: Any) -> Any:
     if not isinstance(value, dict):
         return value
+    if set(value) == {"pymc_variable"}:
+        return SavedVariable(value["pymc_variable"])
+    if name == "policy" and set(value) == {"function"}:
+        return SavedFunction(value["function"])
     if name == "policy":
         from scipy import stats
 

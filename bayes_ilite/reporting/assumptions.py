@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from bayes_ilite.bayes.result import Fit
-from bayes_ilite.learner import parameters
-from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.fields import holds_variable
+from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.values import stated
+from bayes_ilite.results.fit import Fit
 
-_POLICIES = {"thompson": "Thompson sampling", "exploration": "exploration sampling"}
-_ADJUSTMENTS = {
-    "temperature": "Its uncertainty is multiplied by a temperature of {}.",
-    "power": "Its probabilities are raised to the power {}.",
-    "lapse": "The share of its choices made at random is {}.",
-    "floor": "No arm gets a share below {}.",
+_SCHEDULE = {
     "warmup": "It plays uniformly until it has made {} updates.",
     "delay": "Rewards reach it {} updates late.",
 }
 
 
 def _value(value: Any) -> str:
+    if holds_variable(value):
+        return "inferred, with a prior from your own model"
     if isinstance(value, Unknown):
         return f"unknown (about {value.median:g}, within a factor of {value.factor:g})"
     if isinstance(value, dict):
@@ -26,45 +25,24 @@ def _value(value: Any) -> str:
     return ", ".join(f"{number:g}" for number in value) if isinstance(value, tuple) else f"{value:g}"
 
 
-def _beliefs(learner: Learner) -> list[str]:
-    world = parameters.stated(learner, "world_variance")
-    if learner.rewards == "bernoulli":
-        return [
-            f"Outcomes are yes or no. It starts from a Beta prior worth {_value(learner.prior_successes)} in successes "
-            f"and {_value(learner.prior_failures)} in failures.",
-            f"The typical true rate is {_value(parameters.stated(learner, 'base_rate'))}, and the variance of the "
-            f"arms' log odds around it is {_value(world)}.",
-        ]
-    spread = "is the covariance matrix given" if learner.prior_covariance else f"is {_value(learner.prior_variance)}"
-    return [
-        f"Rewards are Gaussian, and their variance is {_value(learner.noise_variance)}.",
-        f"Its prior mean is {_value(learner.prior_mean)}, and its prior variance {spread}.",
-        "The arms' true means are like draws from that prior."
-        if world is None
-        else f"The variance of the arms' true means is {_value(world)}.",
-    ]
-
-
 def assumptions(fit: Fit) -> list[str]:
-    learner, changed = fit.learner, fit.learner._changed()
-    policy = _POLICIES.get(learner._policy_name, f"v-LITE sampling with the link {learner._policy_name}")
+    parts, changed, record = fit.learner.parts, changed_fields(fit.learner), fit.posterior.record
+    words = {name: _value(value) for name, value in stated(fit.learner).items() if name in NUMBERS}
+    own = "Your own model may change how the choices follow from these beliefs and probabilities."
     return [
-        f"The learner chooses by {policy}, never forgets, and faces arms that do not change.",
-        *_beliefs(learner),
-        *(sentence.format(_value(changed[name])) for name, sentence in _ADJUSTMENTS.items() if name in changed),
-        f"The evidence is {fit._record.evidence}.",
+        f"The learner chooses by {parts.policy.wording}, never forgets, and faces arms that do not change.",
+        *parts.beliefs.describe(words),
+        *(adjustment.wording.format(**words) for adjustment in parts.adjustments),
+        *(sentence.format(changed[name]) for name, sentence in _SCHEDULE.items() if name in changed),
+        *[own] * (not record.replayable),
+        f"The evidence is {record.evidence}.",
     ]
 
 
 def blind_spots(fit: Fit) -> list[str]:
-    scale = (
-        "The overall success rate. The size of every gap scales with the base rate assumed."
-        if fit.learner.rewards == "bernoulli"
-        else "The scale of the rewards. Gaps are in the units implied by the noise variance assumed."
-    )
     return [
         "The level of the beliefs. Adding the same amount to every arm changes no choice, so only gaps are given.",
-        scale,
+        fit.learner.parts.beliefs.blind_spot,
         "The policy. Choices rarely tell one from another, and a wrong one gives wrong gaps with narrow intervals. "
         "The sensitivity command shows how much that matters here.",
         "How far behind an abandoned arm is. The choices bound its gap from below, and mainly the prior from above.",

@@ -8,19 +8,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes_ilite.bayes.arviz_compat import arviz
-from bayes_ilite.bayes.groups import parameter_variables
-from bayes_ilite.bayes.result import GRID_STEPS, Fit
-from bayes_ilite.bayes.summaries import prior_draws, relevant_rows
 from bayes_ilite.closed_form.ilite import ClosedForm
 from bayes_ilite.closed_form.measures import require_same_log
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner import parameters
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.labels import position_of
 from bayes_ilite.logs.steps import find_steps, spread_out, step_label
 from bayes_ilite.reporting import style
 from bayes_ilite.reporting.style import BLUE, GREY, MOST_PANELS, RED, literal
+from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.results.fit import Fit
+from bayes_ilite.results.learnt import learnt
+from bayes_ilite.results.summaries import relevant_rows
+from bayes_ilite.results.tables import GRID_STEPS, believed_best_at, gaps_at
 from bayes_ilite.simulation.run import Run
 
 _MOST_TICKS = 800
@@ -45,17 +45,17 @@ def plot_gaps(
     the fitted probabilities of the arm and the reference are both at least 0.2.
     """
     log, number = fit.log, _episode(fit.log, episode, subject)
-    reference, steps = fit._references[number], _plotted_steps(log, number)
+    reference, steps = fit.posterior.references[number], _plotted_steps(log, number)
     shown = chosen_arms(log, number, arms, without=reference)
-    gaps, time = fit._gaps_at(steps, fit._references, prob), _time(log, number, steps)
+    gaps, time = gaps_at(fit.posterior, steps, prob), _time(log, number, steps)
     if truth is not None:
         require_same_log(log, truth)
-    true_gaps = None if truth is None else truth._gaps(fit._references)[steps]
-    if closed_form is not None and not np.array_equal(closed_form._references, fit._references):
+    true_gaps = None if truth is None else truth.gap_array(fit.posterior.references)[steps]
+    if closed_form is not None and not np.array_equal(closed_form.references, fit.posterior.references):
         raise InputError("the closed form and the fit must be of one log, with the same reference")
     figure: Any
     figure, axes = (ax.figure, [ax] * len(shown)) if ax else style.panels(len(shown), sharex=True)
-    marked = closed_form._relevant.nonzero()[0] if closed_form else relevant_rows(fit._posterior, number, reference)
+    marked = closed_form.relevant_pulls.nonzero()[0] if closed_form else relevant_rows(fit.posterior, number, reference)
     for place, (arm, panel) in enumerate(zip(shown, axes, strict=True)):
         rows, name = gaps.iloc[arm :: log.n_arms], f"arm {literal(log.arms[arm])}"
         line = style.series_style(place if ax else 0)
@@ -89,7 +89,7 @@ def plot_gaps(
                 "zorder": 1,
             }
             label = None if ax and place else f"closed form ({closed_form.estimator})"
-            panel.plot(time, closed_form._gaps[steps, arm], "x", **dots, label=label)
+            panel.plot(time, closed_form.gap_array[steps, arm], "x", **dots, label=label)
         panel.axhline(0, color=GREY, linewidth=0.6)
         style.format_time(panel, log.layout.step_labels[:1], log_time)
         if not ax:
@@ -111,7 +111,7 @@ def plot_gap_density(
     """`fit.gap_draws()` at one round or batch, by default the last, as a density for each arm."""
     log, number = fit.log, _episode(fit.log, episode, subject)
     step = log.layout.step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
-    means, reference = next(fit._posterior.means(step))[1][0], fit._references[number]
+    means, reference = next(fit.posterior.means(step))[1][0], fit.posterior.references[number]
     gaps = means[:, [reference]] - means
     shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
     figure, ax = style.single(ax, 1.6 + 0.3 * len(shown))
@@ -130,7 +130,7 @@ def plot_believed_best(
     """`fit.believed_best()` over time. Past seven arms, all but the six likeliest are added together."""
     log, number = fit.log, _episode(fit.log, episode, subject)
     steps = _plotted_steps(log, number)
-    chances, time = fit._believed_best_at(steps), _time(log, number, steps)
+    chances, time = believed_best_at(fit.posterior, steps), _time(log, number, steps)
     leaders = np.arange(log.n_arms) if log.n_arms <= 7 else np.argsort(-chances.mean(axis=0))[:6]
     figure, panel = style.single(ax)
     for place, arm in enumerate(leaders):
@@ -178,18 +178,17 @@ def plot_shares(
 
 
 def plot_prior_posterior(fit: Fit) -> Figure:
-    """`fit.parameters()`: each Unknown's prior and its posterior, with a curve for each arm or subject."""
-    variables = parameter_variables(fit._posterior)
-    if not variables:
-        raise InputError("this fit's learner has no Unknown parameter to plot")
-    figure, axes = style.panels(len(variables), 1.7)
-    for (name, (dims, values)), ax in zip(variables.items(), axes, strict=True):
-        scale = name.removesuffix("_population")
-        curves = values.reshape(fit._posterior.n_draws, -1).T[:100]
-        each = " and ".join(dim.removeprefix("each_") for dim in dims)
-        for place, draws in enumerate([prior_draws(fit._posterior, name), *curves]):
-            grid, density = _density(parameters.unconstrained(scale, draws))
-            x = parameters.constrained(scale, grid)
+    """`fit.parameters()`: each uncertain number's prior and its posterior, with a curve for each arm or subject."""
+    entries = learnt(fit.posterior)
+    if not entries:
+        raise InputError("this fit's learner has no Unknown parameter, or variable with a proper prior, to plot")
+    figure, axes = style.panels(len(entries), 1.7)
+    for entry, ax in zip(entries, axes, strict=True):
+        name, each = entry.name, " and ".join(entry.axes)
+        curves = entry.posterior.reshape(len(entry.posterior), -1).T[:100]
+        for place, draws in enumerate([entry.prior.ravel(), *curves]):
+            grid, density = _density(entry.free(draws))
+            x = entry.scale.natural(grid)
             if place == 0:
                 ax.fill_between(x, density, color=GREY, alpha=0.3, linewidth=0, label="prior")
             else:
@@ -201,8 +200,8 @@ def plot_prior_posterior(fit: Fit) -> Figure:
                     marker="o" if np.ptp(x) == 0 else None,
                     label="posterior",
                 )
-        ax.set(xscale="logit" if scale in parameters.PROBABILITIES else "log", yticks=[], ylim=(0, None))
-        if scale in parameters.PROBABILITIES:
+        ax.set(xscale=entry.scale.axis, yticks=[], ylim=(0, None))
+        if entry.scale.axis == "logit":
             # A logit axis has no end, and its ticks would run into each other.
             ax.set_xlim(*np.clip(ax.get_xlim(), 1e-4, 0.999))
         ax.xaxis.set_major_formatter("{x:g}")

@@ -13,12 +13,12 @@ from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
 
 from bayes_ilite.atomic import replacing
-from bayes_ilite.bayes.result import Fit
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.parameters import unknowns
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.reporting import fit_plots
 from bayes_ilite.reporting.assumptions import assumptions, blind_spots
+from bayes_ilite.results.fit import Fit
+from bayes_ilite.results.learnt import learnt
 from bayes_ilite.studies.comparison import agreement
 from bayes_ilite.studies.inverters import closed_form_beside
 from bayes_ilite.summary import Summary, table_html
@@ -38,12 +38,12 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
         ),
         ("Which arm it believed best.", lambda: fit_plots.plot_believed_best(fit, log_time=log_time)),
         ("Its last gaps: the wider the hill, the less we know.", lambda: fit_plots.plot_gap_density(fit)),
-        (
-            "The shares it gave each arm, against the model's.",
-            lambda: fit_plots.plot_shares(fit, log_time=log_time),
-        ),
     ]
-    if unknowns(fit.learner):
+    if fit.posterior.predicts:
+        plots.append(
+            ("The shares it gave each arm, against the model's.", lambda: fit_plots.plot_shares(fit, log_time=log_time))
+        )
+    if learnt(fit.posterior):
         plots.append(
             (
                 "What the log taught us about each unknown setting.",
@@ -63,7 +63,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     )
     page = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).render(
         answer=fit.summary(),
-        check=fit.diagnose() if fit._record.kind == "custom" else fit.check(),
+        check=fit.check() if fit.posterior.replayable else fit.diagnose(),
         diagnosis=fit.diagnose(),
         assumptions=assumptions(fit),
         log=log,
@@ -83,10 +83,10 @@ def _closed_form(fit: Fit) -> tuple[Any, Summary]:
     if log.layout.step_starts[-1] * log.n_arms > _MOST_CLOSED_FORM_CELLS:
         return None, agreement(fit, None, ["The log is too long to invert round by round here; use the ilite command."])
     try:
-        closed, notes = closed_form_beside(log, fit.learner, reference=fit._named_reference)
+        closed, notes = closed_form_beside(log, fit.learner, reference=fit.posterior.named_reference)
     except InputError as reason:
         closed, notes = None, [f"The closed form does not apply: {reason}."]
-    return closed if closed and closed._relevant.any() else None, agreement(fit, closed, notes)
+    return closed if closed and closed.relevant_pulls.any() else None, agreement(fit, closed, notes)
 
 
 def _embedded(figure: Figure) -> dict[str, Any]:

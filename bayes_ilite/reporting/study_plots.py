@@ -25,7 +25,7 @@ def plot_comparison(comparison: Comparison, *, log_time: bool = False) -> Figure
         fit, truth=comparison.truth, closed_form=comparison.closed_form, prob=comparison.prob, log_time=log_time
     )
     if len(comparison.real_time):
-        for arm, ax in zip(chosen_arms(log, 0, None, fit._references[0]), figure.axes, strict=True):
+        for arm, ax in zip(chosen_arms(log, 0, None, fit.posterior.references[0]), figure.axes, strict=True):
             rows = comparison.real_time.iloc[arm :: log.n_arms]
             time = style.time_values(rows[log.step_name], log.layout.step_labels)
             ax.vlines(time, rows["lower"], rows["upper"], color=style.PURPLE, linewidth=1.5, zorder=4)

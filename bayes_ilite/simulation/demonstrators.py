@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from bayes_ilite.errors import InputError, require_share
-from bayes_ilite.simulation.maxima import gumbel_maxima
+from bayes_ilite.learner.maxima import gumbel_maxima
 from bayes_ilite.simulation.protocol import History
 
 

@@ -1,43 +1,12 @@
 """Playing one episode in many runs at once."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.logs.data import MISSED
+from bayes_ilite.simulation.look_ahead import can_look_ahead, play_ahead
 from bayes_ilite.simulation.player import Player
 from bayes_ilite.simulation.protocol import Demonstrator, History
-from bayes_ilite.simulation.round_by_round import FREE, play_compiled, suits_compiled_loop
-
-
-class World(NamedTuple):
-    """(run, arm) true means, and the rewards' (run, 1) standard deviation; None for Bernoulli rewards."""
-
-    means: np.ndarray
-    noise_sd: np.ndarray | None
-
-
-class Schedule(NamedTuple):
-    """Batch offsets in rounds, and what is imposed on the demonstrator.
-
-    `imposed` is, for each round, FREE, MISSED or a forced arm; to simulate counts alone it is
-    instead a (batch, arm) table of forced pulls, which come on top of the batch's rounds.
-    """
-
-    offsets: np.ndarray
-    imposed: np.ndarray
-
-
-@dataclass
-class Plays:
-    """`actions` and `rewards` are (run, round), or (run, batch, arm) counts and sums. The rest is (run, batch, arm)."""
-
-    actions: np.ndarray
-    rewards: np.ndarray
-    probabilities: np.ndarray
-    means: np.ndarray
+from bayes_ilite.simulation.world import FREE, Plays, Schedule, World, choose
 
 
 def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.random.Generator) -> Plays:
@@ -53,9 +22,8 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
     luck = rng.random(drawn)
     noise = rng.random(drawn) if world.noise_sd is None else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
     learner = demonstrator.learner if isinstance(demonstrator, Player) else None
-    if isinstance(demonstrator, Player) and not counted and batches == rounds and suits_compiled_loop(demonstrator):
-        outputs = (plays.actions, plays.rewards, plays.probabilities, plays.means)
-        play_compiled(demonstrator, world.means, schedule.imposed, luck, noise, *outputs)
+    if isinstance(demonstrator, Player) and not counted and batches == rounds and can_look_ahead(demonstrator):
+        play_ahead(demonstrator, world, schedule.imposed, luck, noise, plays)
         return plays
 
     delay, rounded = (learner.delay, learner.allocation == "rounded") if learner else (0, False)
@@ -76,14 +44,10 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
         else:
             span = slice(first, last)
             actions = _choose(shares, schedule.imposed[span], luck[:, span], rng if rounded else None)
-            expected = np.take_along_axis(world.means, actions, axis=1)
-            rewards = noise[:, span] < expected if world.noise_sd is None else expected + noise[:, span]
-            plays.actions[:, span], plays.rewards[:, span] = (
-                actions,
-                np.where(actions == MISSED, np.nan, rewards),
-            )
+            rewards = world.rewards(actions, noise[:, span])
+            plays.actions[:, span], plays.rewards[:, span] = actions, rewards
             pulled = actions[..., None] == np.arange(arms)
-            pulls, sums = pulled.sum(axis=1), (pulled * rewards[..., None]).sum(axis=1)
+            pulls, sums = pulled.sum(axis=1), np.where(pulled, rewards[..., None], 0).sum(axis=1)
             history.actions, history.rewards = plays.actions[:, :last], plays.rewards[:, :last]
         in_the_post.append((pulls, sums))
         if len(in_the_post) > delay:
@@ -122,5 +86,4 @@ def _choose(
         size = int(free.sum())
         shares, luck = _rounded(shares, size, rounding) / size, luck.copy()
         luck[:, free] = (luck[:, free].argsort(axis=1) + 0.5) / size
-    chosen = (luck[..., None] >= shares.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
-    return np.where(free, chosen, imposed)
+    return choose(shares[:, None], luck, imposed)

@@ -32,7 +32,7 @@ class Run:
     def gaps(self, reference: Any = None) -> pd.DataFrame:
         """The true internal gaps: round, arm, reference, gap, belief, probability."""
         references = self.log.layout.references(reference)
-        values = {"gap": self._gaps(references), "belief": self.beliefs, "probability": self.probabilities}
+        values = {"gap": self.gap_array(references), "belief": self.beliefs, "probability": self.probabilities}
         return step_table(self.log, all_steps(self.log), references, **values)
 
     def regret(self) -> pd.DataFrame:
@@ -57,5 +57,6 @@ class Run:
     def __repr__(self) -> str:
         return f"Run with the true beliefs behind this {self.log!r}"
 
-    def _gaps(self, references: np.ndarray) -> np.ndarray:
+    def gap_array(self, references: np.ndarray) -> np.ndarray:
+        """For the package's other layers: (step, arm) gaps from each episode's reference."""
         return gaps_from(self.beliefs, step_references(self.log, all_steps(self.log), references))

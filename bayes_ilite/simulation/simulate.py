@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_ilite import limits
-from bayes_ilite.compiled import announcing_compilation
+from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, require_seed, require_whole
-from bayes_ilite.learner.beliefs import fixed_parameters
+from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner, require_learner
-from bayes_ilite.learner.parameters import draw_vectors, natural
+from bayes_ilite.learner.values import known_values, require_known, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.labels import position_of
@@ -21,11 +21,11 @@ from bayes_ilite.logs.reading.arms import declared_arms
 from bayes_ilite.logs.reading.assemble import batch_offsets
 from bayes_ilite.logs.reading.cells import Source
 from bayes_ilite.logs.steps import all_steps
-from bayes_ilite.simulation.engine import Plays, Schedule, World, play
+from bayes_ilite.simulation.engine import play
 from bayes_ilite.simulation.player import Player, draw_world
 from bayes_ilite.simulation.protocol import Demonstrator
-from bayes_ilite.simulation.round_by_round import FREE
 from bayes_ilite.simulation.run import Run
+from bayes_ilite.simulation.world import FREE, Plays, Schedule, World
 
 
 def simulate(
@@ -95,7 +95,8 @@ def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -
         raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
     batches = np.arange(log.n_batches)
     pulls, sums = (log.layout.known_before(batches, learner.delay, weights) for weights in (None, known))
-    player = Player(learner, log.arms, fixed_parameters(learner, log.arms, "replay"))
+    require_known(learner, "replay")
+    player = Player(learner, known_values(learner, log.arms))
     played = batches - log.episode_starts[log.layout.episode_of(batches)]
     blocks = [slice(first, first + 2000) for first in batches[::2000]]
     with announcing_compilation():
@@ -134,9 +135,12 @@ def _simulate(
     rng = np.random.default_rng(require_seed(seed))
     demonstrator, bernoulli = learner, getattr(learner, "rewards", None) == "bernoulli"
     if isinstance(learner, Learner):
-        demonstrator = Player(learner, labels, fixed_parameters(learner, labels, "simulate"))
+        require_known(learner, "simulate")
+        demonstrator = Player(learner, known_values(learner, labels))
         if means is None:
-            means = draw_world(learner, labels, natural(draw_vectors(learner, labels, 1, rng)), runs, rng)
+            hierarchy = Hierarchy(unknowns(learner), labels)
+            values = {**demonstrator.values, **hierarchy.values(hierarchy.draw((), rng))}
+            means = draw_world(learner, values, (runs, len(labels)), rng)
     elif not hasattr(learner, "decide") or isinstance(learner, type):
         raise InputError(f"expected a Learner or an object with a decide(history) method, not {learner!r}")
     try:

@@ -10,11 +10,21 @@ import pandas as pd
 from scipy import stats
 
 from bayes_ilite.errors import InputError, require_share, require_whole
-from bayes_ilite.learner import parameters
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.hierarchy import Hierarchy
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.values import unknowns
 from bayes_ilite.logs.steps import gaps_from
+from bayes_ilite.results.tables import gaps_at
 from bayes_ilite.simulation.simulate import arm_labels, simulate
-from bayes_ilite.studies.parallel import failure_sentences, failures_in, quiet_fit, run_all, task_seeds
+from bayes_ilite.studies.parallel import (
+    failure_sentences,
+    failures_in,
+    quiet_fit,
+    require_refittable,
+    run_all,
+    task_seeds,
+)
 from bayes_ilite.summary import Check
 
 _FALSE_ALARM = 0.01
@@ -60,7 +70,7 @@ def calibrate(
         executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
         options: Passed to `fit`.
     """
-    require_learner(learner)
+    require_refittable(learner)
     require_share("prob", prob)
     design = {"means": means, "rounds": rounds, "arms": arm_labels(arms), "batch_size": batch_size}
     design["counts"] = np.ndim(batch_size) > 0 or batch_size != 1
@@ -81,11 +91,9 @@ def calibrate(
 
 
 def _drawn(learner: Learner, arms: Sequence[Any], rng: np.random.Generator) -> Learner:
-    numbers = parameters.natural(parameters.draw_vectors(learner, arms, 1, rng)[0])._asdict()
-    drawn: dict[str, Any] = {
-        name: numbers[name] if name == "prior_variance" else float(numbers[name][0])
-        for name in parameters.unknowns(learner)
-    }
+    hierarchy = Hierarchy(unknowns(learner), arms)
+    values = hierarchy.values(hierarchy.draw((), rng))
+    drawn = {name: value[0] if NUMBERS[name].per_arm else value.item() for name, value in values.items()}
     return replace(learner, **drawn)
 
 
@@ -102,10 +110,10 @@ def _one_run(
     if length <= first:
         raise InputError("the log would end before any reward arrives; simulate more rounds or batches")
     steps = np.unique(np.maximum(np.ceil(np.multiply(_FRACTIONS, length)).astype(int) - 1, first))
-    truth = gaps_from(run.beliefs[steps], fit._references.repeat(len(steps)))
+    truth = gaps_from(run.beliefs[steps], fit.posterior.references.repeat(len(steps)))
     draws = fit.gap_draws(log.layout.step_labels[steps]).to_numpy().reshape(-1, *truth.shape)
     below, tied = (draws < truth - 1e-9).mean(axis=0), (np.abs(draws - truth) <= 1e-9).mean(axis=0)
-    table = fit._gaps_at(steps, fit._references, prob)
+    table = gaps_at(fit.posterior, steps, prob)
     table = table.assign(
         truth=truth.ravel(),
         rank=(below + rng.random(truth.shape) * tied).ravel(),

@@ -7,19 +7,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ilite.bayes import fitting
-from bayes_ilite.bayes.result import GRID_STEPS, Fit
 from bayes_ilite.closed_form.ilite import ClosedForm, ilite
 from bayes_ilite.closed_form.measures import require_same_log, weighted_errors
 from bayes_ilite.closed_form.relevance import relevant_pulls
 from bayes_ilite.errors import InputError, require_whole
+from bayes_ilite.inference import fitting
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.excerpts import before
 from bayes_ilite.logs.steps import spread_out, step_table
+from bayes_ilite.results.fit import Fit
+from bayes_ilite.results.tables import GRID_STEPS, chosen_steps, gaps_at
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
-from bayes_ilite.studies.parallel import failure_sentences, failures_in, quiet_fit, run_all, task_seeds
+from bayes_ilite.studies.parallel import (
+    failure_sentences,
+    failures_in,
+    quiet_fit,
+    require_refittable,
+    run_all,
+    task_seeds,
+)
 from bayes_ilite.summary import Summary
 
 
@@ -72,9 +80,11 @@ def compare(
     actions, learner = (log.log, log.learner) if isinstance(log, Fit) else (log, learner)
     if learner is None:
         raise InputError("compare needs the Learner, unless it is given a Fit")
+    if given is None:
+        require_refittable(learner)
     if truth is not None:
         require_same_log(actions, truth)
-    named = options.get("reference") if given is None else given._named_reference
+    named = options.get("reference") if given is None else given.posterior.named_reference
     settings = {
         "link": link,
         "estimator": estimator,
@@ -85,18 +95,21 @@ def compare(
     closed, notes = closed_form_beside(actions, learner, **settings)
     fit = given or fitting.fit(actions, learner, seed=seed, progress=progress, **options)
 
-    steps = fit._steps(None)
+    steps = chosen_steps(actions, None)
     if truth is not None:
-        relevant = relevant_pulls(actions, truth.probabilities, fit._references, threshold, learner.warmup)
+        relevant = relevant_pulls(actions, truth.probabilities, fit.posterior.references, threshold, learner.warmup)
         steps = np.union1d(steps, np.flatnonzero(relevant.any(axis=1)))
-    gaps = _beside(fit._gaps_at(steps, fit._references, prob), steps, fit, closed, truth)
+    gaps = _beside(gaps_at(fit.posterior, steps, prob), steps, fit, closed, truth)
     if truth is None:
         table, lines = _agreement(gaps, closed, prob)
     else:
         table, lines = _scores(gaps, steps, relevant, fit, closed, prob)
 
     real_time = gaps.iloc[:0]
-    if require_whole("checkpoints", checkpoints, 0) and actions.n_episodes == 1:
+    wanted = require_whole("checkpoints", checkpoints, 0) and actions.n_episodes == 1
+    if wanted and not (fit.posterior.record.refittable and fit.posterior.replayable):
+        lines.append("There is no real-time view: it takes refits, which cannot apply to a custom model.")
+    elif wanted:
         causal = closed
         if closed is not None and closed.estimator.startswith("centred"):
             settings |= {"link": closed.link, "estimator": closed.estimator.replace("centred", "window")}
@@ -105,25 +118,32 @@ def compare(
         lines += more
     if not fit.diagnose().ok:
         lines.append(fit.diagnose().text)
-    return Comparison(table, "\n".join(lines + notes), gaps, real_time, fit, closed, truth, prob)
+    return Comparison(
+        table, "\n".join(lines + notes + _caveats(fit, closed)), gaps, real_time, fit, closed, truth, prob
+    )
 
 
 def agreement(fit: Fit, closed: ClosedForm | None, notes: list[str]) -> Summary:
     """How the two compare on the closed form's relevant rounds, or an even spread of them."""
-    relevant = np.arange(0) if closed is None else np.flatnonzero(closed._relevant.any(axis=1))
+    relevant = np.arange(0) if closed is None else np.flatnonzero(closed.relevant_pulls.any(axis=1))
     steps = relevant[spread_out(len(relevant), GRID_STEPS)] if len(relevant) else np.arange(1)
-    table, lines = _agreement(_beside(fit._gaps_at(steps, fit._references, 0.9), steps, fit, closed, None), closed, 0.9)
-    return Summary(table, "\n".join(lines + notes))
+    table, lines = _agreement(_beside(gaps_at(fit.posterior, steps, 0.9), steps, fit, closed, None), closed, 0.9)
+    return Summary(table, "\n".join(lines + notes + _caveats(fit, closed)))
+
+
+def _caveats(fit: Fit, closed: ClosedForm | None) -> list[str]:
+    departs = closed is not None and not fit.posterior.record.predicts
+    return ["The closed form knows only the plain learner, and nothing of your own likelihood."] * departs
 
 
 def _beside(
     posterior: pd.DataFrame, steps: np.ndarray, fit: Fit, closed: ClosedForm | None, truth: Run | None
 ) -> pd.DataFrame:
     table = posterior.assign(
-        closed_form=np.nan if closed is None else closed._gaps[steps].ravel(),
-        relevant=False if closed is None else closed._relevant[steps].ravel() > 0,
+        closed_form=np.nan if closed is None else closed.gap_array[steps].ravel(),
+        relevant=False if closed is None else closed.relevant_pulls[steps].ravel() > 0,
     )
-    return table if truth is None else table.assign(truth=truth._gaps(fit._references)[steps].ravel())
+    return table if truth is None else table.assign(truth=truth.gap_array(fit.posterior.references)[steps].ravel())
 
 
 def _agreement(gaps: pd.DataFrame, closed: ClosedForm | None, prob: float) -> tuple[pd.DataFrame, list[str]]:
@@ -166,7 +186,7 @@ def _scores(
         full[steps] = values.to_numpy(dtype=float).reshape(len(steps), -1)
         return full
 
-    weights = relevant if closed is None else relevant * np.isfinite(closed._gaps)
+    weights = relevant if closed is None else relevant * np.isfinite(closed.gap_array)
     covered = gaps["truth"].between(gaps["lower"] - 1e-9, gaps["upper"] + 1e-9)
     rows = []
     for name, column in {
@@ -204,16 +224,16 @@ def _real_time(
     log = fit.log
     first = int(log.layout.batch_of(np.flatnonzero(log.layout.free_rows(fit.learner.warmup))[:1])[0]) + 1
     if first >= log.n_batches:
-        return step_table(log, np.arange(0), fit._references), []
+        return step_table(log, np.arange(0), fit.posterior.references), []
     if log.batch_labels is None:
         spaced = np.geomspace(max(first, log.n_batches / 50), log.n_batches - 1, checkpoints + 1)[1:]
     else:
         spaced = np.linspace(log.n_batches - 1, first, checkpoints)
     batches = np.unique(spaced.round().astype(int))
     steps = batches if log.counts is not None else log.batch_starts[batches]
-    used_probabilities = "logged" in fit._record.evidence
+    used_probabilities = "logged" in fit.posterior.record.evidence
     options = options | {
-        "reference": log.arms[fit._references[0]],
+        "reference": log.arms[fit.posterior.references[0]],
         "evidence": "probabilities" if used_probabilities else "actions",
     }
     seeds = task_seeds(seed, len(batches))
@@ -243,4 +263,4 @@ def _gaps_at_end(
     log: ActionLog, learner: Learner, seed: int, prob: float, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, bool]:
     fit = quiet_fit(log, learner, seed, options)
-    return fit._gaps_at(log.layout.step_starts[1:] - 1, fit._references, prob), fit.diagnose().ok
+    return gaps_at(fit.posterior, log.layout.step_starts[1:] - 1, prob), fit.diagnose().ok

@@ -7,6 +7,7 @@ from bayes_ilite.closed_form.estimates import default_estimator
 from bayes_ilite.closed_form.ilite import ClosedForm, ilite
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.values import unknowns, variables
 from bayes_ilite.logs.action_log import ActionLog, require_log
 
 
@@ -14,18 +15,28 @@ def closed_form_beside(log: ActionLog, learner: Learner, **options: Any) -> tupl
     """`ilite` with the nearest assumptions that it can take, or None; and sentences on what was changed."""
     require_log(log)
     require_learner(learner)
-    if learner.rewards != "gaussian" or learner.policy == "exploration":
-        return None, ["The closed form does not apply: it covers neither Bernoulli rewards nor exploration sampling."]
-    notes = []
-    if learner._link is None and options.get("link") is None:
-        options["link"] = "phi"
-        notes.append("The closed form inverts Thompson sampling through the link phi, which only approximates it.")
-    if learner._unknowns() == ["prior_variance"] and (options.get("estimator") or default_estimator(log)) == "logged":
+    policy, notes = learner.parts.policy, []
+    if learner.rewards != "gaussian" or not policy.invertible:
+        uncovered = "Bernoulli rewards" if learner.rewards != "gaussian" else policy.wording
+        return None, [f"The closed form does not apply: it does not cover {uncovered}."]
+    if names := list(variables(learner)):
+        return None, [f"The closed form does not apply: it needs a number for {listing(names)}."]
+    if policy.link is None and options.get("link") is None:
+        if policy.nearest_link is None:
+            return None, [f"The closed form does not apply: {policy.wording} has no link; name one with link=."]
+        options["link"] = policy.nearest_link
+        notes.append(
+            f"The closed form inverts {policy.wording} through the link {policy.nearest_link}, which only approximates it."
+        )
+    if (
+        list(unknowns(learner)) == ["prior_variance"]
+        and (options.get("estimator") or default_estimator(log)) == "logged"
+    ):
         try:
             return ilite(log, learner, **options), notes
         except InputError as reason:
             notes.append(f"The closed form could not calibrate itself: {reason}.")
-    medians = {name: getattr(learner, name).median for name in learner._unknowns()}
+    medians = {name: prior.median for name, prior in unknowns(learner).items()}
     if medians:
         notes.append(f"The closed form takes {listing(medians)} at the prior's median.")
     return ilite(log, replace(learner, **medians), **options), notes

@@ -6,12 +6,12 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from bayes_ilite.bayes.result import Fit
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog, read_log
 from bayes_ilite.logs.reading.files import SUFFIXES
-from bayes_ilite.studies.parallel import quiet_fit, run_all, task_seeds
+from bayes_ilite.results.fit import Fit
+from bayes_ilite.studies.parallel import quiet_fit, require_refittable, run_all, task_seeds
 
 
 def fit_many(
@@ -30,7 +30,7 @@ def fit_many(
         executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
         options: Passed to `fit`.
     """
-    require_learner(learner)
+    require_refittable(learner)
     named = dict(logs) if isinstance(logs, Mapping) else {path.name: path for path in logs_in(Path(logs))}
     tasks = [
         (log, learner, one, options) for log, one in zip(named.values(), task_seeds(seed, len(named)), strict=True)

@@ -10,13 +10,22 @@ import pandas as pd
 
 from bayes_ilite.closed_form.measures import require_same_log
 from bayes_ilite.errors import InputError, listing, require_share
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.values import known_values
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.steps import find_steps, step_label
+from bayes_ilite.results.tables import gaps_at
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
-from bayes_ilite.studies.parallel import failure_sentences, failures_in, quiet_fit, run_all, task_seeds
+from bayes_ilite.studies.parallel import (
+    failure_sentences,
+    failures_in,
+    quiet_fit,
+    require_refittable,
+    run_all,
+    task_seeds,
+)
 from bayes_ilite.summary import Summary
 
 AS_STATED = "as stated"
@@ -61,7 +70,7 @@ def sensitivity(
         options: Passed to `fit`.
     """
     require_log(log)
-    require_learner(learner)
+    require_refittable(learner)
     require_share("prob", prob)
     if truth is not None:
         require_same_log(log, truth)
@@ -76,7 +85,9 @@ def sensitivity(
     results = run_all(_invert_both_ways, tasks, "Refitting", executor, progress)
     failures = failures_in(results, list(variants))
     extra = (
-        {} if truth is None else {"truth": truth._gaps(log.layout.references(options.get("reference")))[steps].ravel()}
+        {}
+        if truth is None
+        else {"truth": truth.gap_array(log.layout.references(options.get("reference")))[steps].ravel()}
     )
     parts = [
         part.assign(assumption=name, **keys, **extra)
@@ -97,7 +108,7 @@ def _variants(
 ) -> dict[str, tuple[Learner, dict[str, Any]]]:
     if not all(isinstance(factor, int | float | np.number) and 0 < factor < np.inf for factor in factors):
         raise InputError(f"factors must be positive numbers, not {listing(factors)}")
-    keys = {"policy": learner._policy_name, "factor": 1.0, "scaled_arm": None}
+    keys = {"policy": learner.parts.policy.name, "factor": 1.0, "scaled_arm": None}
     variants = {AS_STATED: (learner, keys)}
     for arm in range(log.n_arms) if one_at_a_time else (None,):
         for factor in (factor for factor in factors if factor != 1):
@@ -110,21 +121,20 @@ def _variants(
             )
     for policy in [policies] if isinstance(policies, str) else policies:
         other = replace(learner, policy=policy)
-        if other._policy_name != learner._policy_name:
-            variants[f"policy {other._policy_name}"] = other, keys | {"policy": other._policy_name}
+        if other.parts.policy.name != learner.parts.policy.name:
+            variants[f"policy {other.parts.policy.name}"] = other, keys | {"policy": other.parts.policy.name}
     return variants
 
 
 def _scaled(learner: Learner, log: ActionLog, scale: np.ndarray) -> Learner:
+    known = known_values(learner, log.arms)
     if learner.rewards == "bernoulli":
-        successes, failures = (
-            learner._per_arm(name, log.arms) / scale for name in ("prior_successes", "prior_failures")
-        )
+        successes, failures = (known[name] / scale for name in ("prior_successes", "prior_failures"))
         return replace(learner, prior_successes=successes, prior_failures=failures)
     if learner.prior_covariance is not None:
         return replace(learner, prior_covariance=np.sqrt(np.outer(scale, scale)) * learner.prior_covariance)
     if not isinstance(learner.prior_variance, Unknown):
-        return replace(learner, prior_variance=learner._per_arm("prior_variance", log.arms) * scale)
+        return replace(learner, prior_variance=known["prior_variance"] * scale)
     if np.ptp(scale):
         raise InputError("one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm")
     return replace(
@@ -144,14 +154,14 @@ def _invert_both_ways(
 ) -> list[pd.DataFrame]:
     closed = closed_form_beside(log, learner, estimator=estimator, reference=options.get("reference"), seed=seed)[0]
     fit = quiet_fit(log, learner, seed, options)
-    table = fit._gaps_at(steps, fit._references, prob).rename(columns={"mean": "gap"})
+    table = gaps_at(fit.posterior, steps, prob).rename(columns={"mean": "gap"})
     posterior = table.assign(method="posterior", converged=fit.diagnose().ok)
     if closed is None:
         return [posterior]
     no_interval = dict.fromkeys(("sd", "lower", "upper"), np.nan)
     return [
         posterior,
-        table.assign(gap=closed._gaps[steps].ravel(), **no_interval, method="closed form", converged=True),
+        table.assign(gap=closed.gap_array[steps].ravel(), **no_interval, method="closed form", converged=True),
     ]
 
 

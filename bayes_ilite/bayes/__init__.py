@@ -1,1 +1,0 @@
-"""The Bayesian inversion: the model, its fast sampler and the Fit."""

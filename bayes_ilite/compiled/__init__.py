@@ -1,0 +1,1 @@
+"""Compiled kernels: how they are built, cached, and called from NumPy and PyTensor."""

@@ -1,0 +1,113 @@
+"""Exact probabilities: the gaps follow by inversion and the rest is Gaussian, so NUTS is not needed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.inversion import scores
+from bayes_ilite.learner.self_calibration import recover_prior_variances
+from bayes_ilite.learner.values import uncertain, unknowns
+from bayes_ilite.model.laplace import Laplace
+from bayes_ilite.model.paths import add_up
+from bayes_ilite.model.precondition import one_blas_thread
+from bayes_ilite.model.problem import Problem
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.record import Record
+from bayes_ilite.results.variables import unknown_variables
+
+_MOST_DRIFT = 2e-3
+
+
+class Solution(NamedTuple):
+    """`normals` are the hierarchy's that give the recovered prior variances, if any. The rest is (epoch, arm)."""
+
+    normals: dict[str, np.ndarray]
+    means: np.ndarray
+    sd: np.ndarray
+
+
+def invert(problem: Problem) -> Solution | None:
+    """None where some gap or parameter is still in doubt, which is then the sampler's job."""
+    learner, hierarchy, parts = problem.learner, problem.hierarchy, problem.learner.parts
+    link = parts.policy.link
+    recoverable = uncertain(learner) == list(unknowns(learner)) == ["prior_variance"] and hierarchy.subjects == 1
+    if problem.evidence.kind != "exact" or learner.rewards != "gaussian":
+        return None
+    if uncertain(learner) and not (recoverable and link):
+        return None
+    values, pulls, normals = dict(problem.known), problem.epoch_pulls, {}
+    shares = parts.unadjusted(values, problem.evidence.shares)
+    if not (shares > 1e-300).all():
+        return None
+    if recoverable and link:
+        given = (scores(link, shares), pulls, _starts(problem), learner.noise_variance, values["prior_variance"])
+        try:
+            values["prior_variance"] = recover_prior_variances(*given)
+        except InputError:
+            return None
+        move = np.log(values["prior_variance"]) - hierarchy.free_median("prior_variance")
+        normals["unknown"] = np.linalg.pinv(hierarchy.loadings["prior_variance"]) @ move
+    sd = parts.given_to_policy(values, pulls, np.zeros(pulls.shape))[1]
+    means = parts.policy.means_for(shares, sd)
+    return Solution(normals, means, sd) if means is not None and np.isfinite(means).all() else None
+
+
+def _starts(problem: Problem) -> np.ndarray:
+    """The first epoch of each episode that has any, and the total."""
+    episode = problem.epochs.epoch_episode
+    return np.searchsorted(episode, np.unique(np.append(episode, problem.log.n_episodes)))
+
+
+def _drift(means: np.ndarray, sd: np.ndarray, pulls: np.ndarray, starts: np.ndarray) -> float:
+    """How far, in σ, the gap between two unpulled arms typically moved; the right learner has none."""
+    resting = np.diff(pulls, axis=0) == 0
+    resting[starts[1:-1] - 1] = False
+    steps = resting.sum(axis=1) > 1
+    if not steps.any():
+        return 0.0
+    moves = np.where(resting, np.diff(means, axis=0), np.nan)[steps]
+    return float(np.quantile((np.nanmax(moves, axis=1) - np.nanmin(moves, axis=1)) / sd[1:][steps].max(axis=1), 0.998))
+
+
+def _cautions(problem: Problem, solution: Solution) -> tuple[str, ...]:
+    if not problem.learner.parts.beliefs.independent_normals:
+        return ()
+    drift = _drift(solution.means, solution.sd, problem.epoch_pulls, _starts(problem))
+    if drift <= _MOST_DRIFT:
+        return ()
+    return (
+        "The logged probabilities contradict this learner: gaps between arms that were not pulled move by "
+        f"{drift:.2g} σ. The policy or prior variance is wrong, or the probabilities are not exact, so the zero-width "
+        "intervals are false. Try an Unknown prior variance, probability_draws=, or the actions alone.",
+    )
+
+
+def draw(
+    problem: Problem, solution: Solution, shape: tuple[int, int], references: np.ndarray, seeds: np.ndarray
+) -> Posterior:
+    """Independent draws of what the gaps leave open: the true means, and the beliefs in forced rounds."""
+    laplace, rng = Laplace(problem, problem.learner.parts, problem.evidence), np.random.default_rng(seeds)
+    relative = solution.sd / solution.sd.min(axis=1, keepdims=True)
+    with one_blas_thread():
+        parameters = problem.unknown_parameters(solution.normals)
+        mode, root = laplace.least_squares(parameters, solution.means / solution.sd, 1e4 * relative**2)
+    latent = np.empty((*shape, problem.n_slots), dtype=np.float32)
+    for row in latent.reshape(-1, problem.n_slots):
+        x = mode + laplace.unwhiten(root, rng.standard_normal(problem.n_slots))
+        row[:] = add_up(x, problem.epochs.slot_of[:0], *problem.paths)[1]
+    normals = {name: np.tile(values, (*shape, 1)) for name, values in solution.normals.items()}
+    return Posterior(
+        problem.log,
+        problem.learner,
+        problem.epochs,
+        latent=latent,
+        variables=unknown_variables(problem, normals, shape),
+        prior=xr.Dataset(),
+        statistics={"diverging": np.zeros(shape, dtype=bool)},
+        references=references,
+        record=Record(problem.evidence.kind, problem.evidence.description, 0.8, _cautions(problem, solution)),
+        bridge_seed=int(seeds[0]),
+        exact_means=solution.means,
+    )

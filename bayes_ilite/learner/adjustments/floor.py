@@ -1,0 +1,35 @@
+"""q = max(floor, c·p): arms below the floor get exactly it, and the others shrink in proportion."""
+
+import math
+from typing import Any
+
+from bayes_ilite.arrays import without_gradient, xp
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.fields import SHARE, Number
+from bayes_ilite.learner.parts import Adjustment, Values
+
+
+class Floor(Adjustment):
+    fields = (Number("floor", 0.0, "the least share of any arm (default 0)", SHARE, moves_beliefs=False),)
+    order = 40
+    wording = "No arm gets a share below {floor}."
+    hides_tiny = True
+    target_accept = 0.96
+
+    def after(self, values: Values, log_p: Any) -> Any:
+        floor, p = values["floor"], xp.exp(log_p)
+        # Holding the j least arms gives c_j = (1 − j·floor) / (the others' sum), and the right c is the least of those.
+        rising = xp.sort(without_gradient(p), axis=-1)
+        others = 1 - xp.cumsum(rising, axis=-1) + rising
+        least = ((1 - without_gradient(floor) * xp.arange(p.shape[-1])) / others).min(axis=-1, keepdims=True)
+        held = without_gradient(least * p <= floor)
+        c = (1 - floor * held.sum(axis=-1, keepdims=True)) / xp.where(held, 0.0, p).sum(axis=-1, keepdims=True)
+        return xp.where(held, xp.log(floor), xp.log(c) + log_p)
+
+    def undo(self, values: Values, shares: Any) -> Any:
+        """A row with an arm at the floor has lost its scale."""
+        return xp.where((shares <= values["floor"] * (1 + 1e-9)).any(axis=-1, keepdims=True), math.nan, shares)
+
+    def validate(self, values: Values, arms: int) -> None:
+        if (floor := values["floor"].max()) * arms >= 1:
+            raise InputError(f"a floor of {floor:g} for each of {arms} arms leaves nothing to allocate; lower it")

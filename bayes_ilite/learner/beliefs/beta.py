@@ -1,0 +1,85 @@
+"""Yes-or-no rewards, and a Beta prior for each arm. Latent values are on the scale of `_angle`."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from bayes_ilite.arrays import xp
+from bayes_ilite.learner.beliefs.gaussian import WORLD_VARIANCE
+from bayes_ilite.learner.fields import POSITIVE, RATE, Number
+from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
+from bayes_ilite.learner.unknown import Unknown
+
+
+def _angle(rate: Any) -> Any:
+    """The scale on which a proportion of n trials has variance about 1/n, whatever its rate."""
+    return 2 * xp.arcsin(xp.sqrt(rate))
+
+
+def _hinge(x: Any, softness: Any) -> Any:
+    return 0.5 * (x + xp.sqrt(x * x + softness * softness))
+
+
+def _counts(values: Values, pulls: Any, successes: Any) -> tuple[Any, Any]:
+    return values["prior_successes"] + successes, values["prior_failures"] + pulls - successes
+
+
+class Beta(Beliefs):
+    fields = (
+        WORLD_VARIANCE,
+        Number("prior_successes", 1.0, "the Beta prior's first parameter, per arm (default 1)", POSITIVE, per_arm=True),
+        Number("prior_failures", 1.0, "its second parameter, per arm (default 1)", POSITIVE, per_arm=True),
+        Number("base_rate", None, "the typical success rate; a number or unknown", RATE, may_be_unknown=True),
+    )
+    rewards = "bernoulli"
+    unit = "probability"
+    blind_spot = "The overall success rate. The size of every gap scales with the base rate assumed."
+    # A Beta prior says nothing about the world.
+    unstated: ClassVar[Values] = {"base_rate": Unknown(0.1, 6), "world_variance": Unknown(0.09, 6)}
+    # This covers the normal approximation's error.
+    least_relative_error = 5e-2
+
+    def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        successes, failures = _counts(values, pulls, sums)
+        mean = successes / (successes + failures)
+        return mean, xp.sqrt(mean * (1 - mean) / (successes + failures + 1))
+
+    def as_normals(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        """The nearest normal law on the scale of `_angle`.
+
+        The root of a Gamma(k) variable has mean about √(k − 1/4); k² / (k + 1/4) agrees with that for
+        large k and stays positive for small k.
+        """
+        successes, failures = _counts(values, pulls, sums)
+        good, bad = successes**2 / (successes + 0.25), failures**2 / (failures + 0.25)
+        return _angle(good / (good + bad)), 1 / xp.sqrt(values["prior_successes"] + values["prior_failures"] + pulls)
+
+    def chance_greatest(self, values: Values, pulls: Any, sums: Any, widening: Any) -> Any:
+        from bayes_ilite.learner.maxima import beta_maxima
+
+        return beta_maxima(*_counts(values, pulls, sums), widening)
+
+    def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
+        """Successes S, kept smoothly within [0, n], such that (S + 1/4) / (n + 1/2) has the latent value's angle."""
+        angle, edge = _angle(values["base_rate"]) + latent, _angle(0.25 / (pulls + 0.5))
+        softness = 0.3 / xp.sqrt(pulls + 0.5)
+        inside = edge + _hinge(angle - edge, softness) - _hinge(angle - (math.pi - edge), softness)
+        return (pulls + 0.5) * xp.sin(0.5 * inside) ** 2 - 0.25
+
+    def true_means(self, values: Values, latent: Any) -> Any:
+        return xp.sin(xp.clip(_angle(values["base_rate"]) + latent, 0, math.pi) / 2) ** 2
+
+    def world_prior(self, values: Values) -> WorldPrior:
+        """`world_variance` is that of the log odds."""
+        return WorldPrior(xp.sqrt(values["world_variance"] * values["base_rate"] * (1 - values["base_rate"])))
+
+    def noise_sd(self, values: Values) -> None:
+        return None
+
+    def describe(self, words: Mapping[str, str]) -> list[str]:
+        return [
+            f"Outcomes are yes or no. It starts from a Beta prior worth {words['prior_successes']} in successes "
+            f"and {words['prior_failures']} in failures.",
+            f"The typical true rate is {words['base_rate']}, and the variance of the arms' log odds around it is "
+            f"{words['world_variance']}.",
+        ]

@@ -1,0 +1,154 @@
+"""How a part declares a field of Learner. The checks, the flag, the TOML key and the saved form follow from it."""
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from bayes_ilite.arrays import is_symbolic, xp
+from bayes_ilite.errors import InputError, require_choice, require_whole
+from bayes_ilite.learner.unknown import Unknown
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The values that a number may take. `free` maps them onto the real line, and `natural` back."""
+
+    axis: str
+    wording: str
+    allows: Callable[[Any], Any]
+    free: Callable[[Any], Any]
+    natural: Callable[[Any], Any]
+
+
+def _logit(share: Any) -> Any:
+    return xp.log(share) - xp.log1p(-share)
+
+
+REAL = Scale("linear", "a finite number", lambda x: abs(x) < math.inf, lambda x: x, lambda x: x)
+POSITIVE = Scale("log", "a positive number", lambda x: (x > 0) & (x < math.inf), xp.log, xp.exp)
+SHARE = Scale("logit", "at least 0 and below 1", lambda x: (x >= 0) & (x < 1), _logit, xp.expit)
+RATE = Scale("logit", "strictly between 0 and 1", lambda x: (x > 0) & (x < 1), _logit, xp.expit)
+
+
+@dataclass(frozen=True)
+class SavedVariable:
+    """What stands for a PyMC variable in a learner read from a saved fit."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def holds_variable(value: Any) -> bool:
+    """Whether a field's value is, or contains, a variable of the user's PyMC model."""
+    if isinstance(value, dict | tuple | list):
+        return any(map(holds_variable, value.values() if isinstance(value, dict) else value))
+    return is_symbolic(value) or isinstance(value, SavedVariable)
+
+
+def name_of(variable: Any) -> str:
+    return getattr(variable, "name", None) or "<PyMC expression>"
+
+
+@dataclass(frozen=True)
+class Field:
+    """`help` is for the flag, and `form` is how its text is read: see cli/values.py."""
+
+    name: str
+    default: Any
+    help: str
+    form = "text"
+
+    def checked(self, value: Any) -> Any:
+        """The value in its one stored form."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Choice(Field):
+    choices: tuple[str, ...]
+
+    def checked(self, value: Any) -> Any:
+        require_choice(self.name, value, self.choices)
+        return value
+
+
+class Count(Field):
+    form = "whole"
+
+    def checked(self, value: Any) -> Any:
+        if holds_variable(value):
+            raise InputError(f"{self.name} decides which rounds are evidence, so it cannot be a PyMC variable")
+        return require_whole(self.name, value, 0)
+
+
+@dataclass(frozen=True)
+class Number(Field):
+    """A number of the formulas. It may always be a PyMC variable.
+
+    The last two settings tell the sampler what to expect when the number is not known: whether it
+    moves the beliefs enough for the whitening to follow it, and how carefully to step.
+    """
+
+    scale: Scale
+    _: KW_ONLY
+    per_arm: bool = False
+    may_be_unknown: bool = False
+    moves_beliefs: bool = True
+    target_accept: float = 0.92
+    form = "setting"
+
+    def checked(self, value: Any) -> Any:
+        if value is None and self.default is None:
+            return None
+        if isinstance(value, Unknown):
+            if not self.may_be_unknown:
+                raise InputError(f"{self.name} cannot be Unknown; give a number, or a PyMC variable of your own")
+            self._number(value.median)
+            return value
+        if self.per_arm and not is_symbolic(value):
+            if hasattr(value, "items"):
+                from bayes_ilite.logs.labels import plain
+
+                return {plain(label): self._number(item) for label, item in value.items()}
+            if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
+                return tuple(map(self._number, value))
+        return self._number(value)
+
+    def _number(self, item: Any) -> Any:
+        if is_symbolic(item) or isinstance(item, SavedVariable):
+            return item
+        if isinstance(item, bool) or not isinstance(item, numbers.Real) or not self.scale.allows(float(item)):
+            raise InputError(f"{self.name} must be {self.scale.wording}, not {item!r}")
+        return float(item)
+
+
+class Covariance(Field):
+    """A matrix with a row for each arm, or a PyMC variable that is one."""
+
+    form = "matrix"
+
+    def checked(self, value: Any) -> Any:
+        if value is None or is_symbolic(value) or isinstance(value, SavedVariable):
+            return value
+        if holds_variable(value):
+            from pytensor.tensor import stacklists
+
+            return stacklists(value)
+        import numpy as np
+
+        try:
+            matrix = np.array(value, dtype=float)
+        except (TypeError, ValueError):
+            matrix = np.empty(0)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
+            raise InputError(f"{self.name} must be a square matrix of numbers, with a row for each arm")
+        if not np.allclose(matrix, matrix.T):
+            raise InputError(f"{self.name} must be symmetric")
+        least, greatest = np.linalg.eigvalsh(matrix)[[0, -1]]
+        if least <= 1e-12 * greatest:
+            raise InputError(f"{self.name} is not positive definite: its least eigenvalue is {least:.3g}")
+        return tuple(map(tuple, ((matrix + matrix.T) / 2).tolist()))

@@ -1,0 +1,253 @@
+"""The three kinds of part that a learner is made of, and how they compose:
+
+    pulls and rewards → beliefs (mean, σ) → policy → adjustments → ln q
+
+Formulas take NumPy arrays or PyTensor variables whose last axis is the arm. `values` holds the
+learner's numbers by field name, each ending in an axis of length 1 or K.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from bayes_ilite.arrays import data, is_symbolic, xp
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.fields import Field
+
+if TYPE_CHECKING:
+    from bayes_ilite.learner.links import Link
+
+Values = Mapping[str, Any]
+
+
+class Part:
+    """`fields` become Learner's. NUTS accepts at least `target_accept` for a learner with this part."""
+
+    fields: ClassVar[tuple[Field, ...]] = ()
+    target_accept = 0.8
+
+
+class WorldPrior(NamedTuple):
+    """The true means' latent values are `sd` times standard normals, correlated by the matrix `mixing` if any."""
+
+    sd: Any
+    mixing: Any = None
+
+    def colour(self, standard: Any) -> Any:
+        return self.sd * (standard if self.mixing is None else (self.mixing * standard[..., None, :]).sum(axis=-1))
+
+
+class Beliefs(Part):
+    """How pulls, and the sums of their rewards, become a mean and a σ for each arm.
+
+    A *latent value* is an arm's sample mean, or its true mean, less the world's centre and in units of one reward's noise.
+    """
+
+    rewards: ClassVar[str]
+    # For the summary and the report.
+    unit: ClassVar[str]
+    blind_spot: ClassVar[str]
+    # What a field that was left as None stands for.
+    unstated: ClassVar[Values] = {}
+    # Whether a draw from the beliefs is exactly one from independent normals.
+    independent_normals = False
+    # Whether `as_normals` is good enough to fit a policy that draws from them.
+    has_normal_form = True
+    # No logged share is trusted more closely than this fraction of itself.
+    least_relative_error = 3e-3
+
+    def suits(self, settings: Values) -> bool:
+        """Whether a Learner with these fields holds this kind of belief."""
+        return settings["rewards"] == self.rewards
+
+    def validate(self, changed: Values) -> None:
+        """Refuse what does not go together, among the fields that differ from their defaults."""
+
+    def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        """The means and their σ."""
+        raise NotImplementedError
+
+    def sd(self, values: Values, pulls: Any) -> Any:
+        """σ from the pulls alone, where the rewards do not enter it."""
+        raise NotImplementedError
+
+    def prior_variances(self, values: Values) -> Any:
+        """Each arm's, likewise."""
+        raise NotImplementedError
+
+    def as_normals(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        """Independent normal beliefs whose draws rank nearly as draws from these do."""
+        return self.after(values, pulls, sums)
+
+    def chance_greatest(self, values: Values, pulls: Any, sums: Any, widening: Any) -> Any:
+        """For the simulator: how often each arm's draw is the greatest, with every σ multiplied by `widening`."""
+        raise NotImplementedError
+
+    def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
+        """The sums of rewards that these latent values stand for."""
+        raise NotImplementedError
+
+    def at_latent(self, values: Values, pulls: Any, latent: Any) -> tuple[Any, Any]:
+        return self.after(values, pulls, self.sums_at(values, pulls, latent))
+
+    def true_means(self, values: Values, latent: Any) -> Any:
+        raise NotImplementedError
+
+    def world_prior(self, values: Values) -> WorldPrior:
+        raise NotImplementedError
+
+    def noise_sd(self, values: Values) -> Any:
+        """Of one reward; None if rewards are successes and failures."""
+        raise NotImplementedError
+
+    def describe(self, words: Mapping[str, str]) -> list[str]:
+        """Sentences for the report, given the value of each field in use as words."""
+        raise NotImplementedError
+
+
+class Accuracy(NamedTuple):
+    """What a policy's kernel may skimp on.
+
+    A tiny probability need be accurate relatively only where it is `wanted`. A solver may stop at
+    `tolerance`, whose square is about the error in ln q.
+    """
+
+    wanted: Any = True
+    tolerance: Any = 3e-7
+
+
+class Policy(Part):
+    """How beliefs become action probabilities. `name` is what Learner takes, and `wording` is for the report."""
+
+    name: str
+    wording: str
+    # The policy's own link, if it is v-LITE sampling; else perhaps the name of one that is close to it.
+    link: "Link | None" = None
+    nearest_link: str | None = None
+    # Whether inverting the probabilities through some link can mean anything.
+    invertible = True
+    # False for a user's function after its fit has been saved and loaded.
+    evaluable = True
+
+    @classmethod
+    def from_setting(cls, setting: Any) -> "Policy | None":
+        """The policy that `Learner(setting)` means, if it is one of this kind."""
+        return cls() if isinstance(setting, str) and setting == cls.name else None
+
+    @property
+    def setting(self) -> Any:
+        """What `Learner.policy` holds."""
+        return self.name
+
+    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+        """ln p from (row, arm) beliefs."""
+        raise NotImplementedError
+
+    def means_for(self, probabilities: Any, sd: Any) -> Any:
+        """Means, up to a shift in each row, that give exactly these probabilities; None if there is no telling."""
+        return None
+
+    def require_informative(self, arms: int) -> None:
+        """Refuse a log whose choices could say nothing about the beliefs."""
+
+
+class DrawingPolicy(Policy):
+    """A policy that sees the beliefs only through how often each arm's draw from them is the greatest."""
+
+    def from_greatest(self, log_chance: Any) -> Any:
+        """ln p, from the log of that chance."""
+        raise NotImplementedError
+
+    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+        from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
+
+        wanted = xp.broadcast_to(data(accuracy.wanted, mean), mean.shape)
+        return self.from_greatest(log_chance_greatest(mean, sd, wanted)[0])
+
+
+class Adjustment(Part):
+    """A change to the beliefs before the policy, or to its probabilities after it, in use when a field is changed.
+
+    Adjustments apply from the lowest `order` up. `wording` is for the report, with the fields' values in its braces.
+    """
+
+    order: ClassVar[int]
+    wording: ClassVar[str]
+    # Whether tiny probabilities cease to matter after it, or come to matter more.
+    hides_tiny = False
+    magnifies_tiny = False
+
+    def before(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
+        return mean, sd
+
+    def after(self, values: Values, log_p: Any) -> Any:
+        return log_p
+
+    def undo(self, values: Values, shares: Any) -> Any:
+        """The (row, arm) probabilities that `after` turned into `shares`; NaN where they are lost."""
+        return shares
+
+    def validate(self, values: Values, arms: int) -> None:
+        """Refuse numbers that make no sense for this many arms."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One learner's parts."""
+
+    beliefs: Beliefs
+    policy: Policy
+    adjustments: tuple[Adjustment, ...]
+
+    def require_fittable(self, arms: int) -> None:
+        if isinstance(self.policy, DrawingPolicy) and not self.beliefs.has_normal_form:
+            raise InputError(
+                f"the Bayesian fit does not support the policy {self.policy.name!r} with prior_covariance; "
+                "use a link such as 'phi', or independent prior variances"
+            )
+        self.policy.require_informative(arms)
+
+    def given_to_policy(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        update = self.beliefs.as_normals if isinstance(self.policy, DrawingPolicy) else self.beliefs.after
+        return self.before_policy(values, *update(values, pulls, sums))
+
+    def before_policy(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
+        for adjustment in self.adjustments:
+            mean, sd = adjustment.before(values, mean, sd)
+        return mean, sd
+
+    def after_policy(self, values: Values, log_p: Any) -> Any:
+        for adjustment in self.adjustments:
+            log_p = adjustment.after(values, log_p)
+        return log_p
+
+    def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = Accuracy()) -> Any:  # noqa: B008
+        """ln q, after these pulls whose rewards add up to `sums`."""
+        mean, sd = self.given_to_policy(values, pulls, sums)
+        for adjustment in reversed(self.adjustments):
+            if adjustment.hides_tiny or adjustment.magnifies_tiny:
+                accuracy = accuracy._replace(wanted=adjustment.magnifies_tiny)
+        return self.after_policy(values, _by_rows(self.policy, mean, sd, accuracy))
+
+    def unadjusted(self, values: Values, shares: Any) -> Any:
+        """The policy's own (row, arm) probabilities behind these shares."""
+        for adjustment in reversed(self.adjustments):
+            shares = adjustment.undo(values, shares)
+        return shares
+
+
+_CELLS_AT_ONCE = 16_384
+
+
+def _by_rows(policy: Policy, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+    """The policy on a graph's (epoch, arm) beliefs or, a few rows at a time, on arrays with any leading axes."""
+    if is_symbolic(mean):
+        return policy.log_probabilities(mean, sd, accuracy)
+    arrays = xp.broadcast_arrays(mean, sd, accuracy.wanted)
+    shape, log_p = arrays[0].shape, xp.empty(arrays[0].shape).reshape(-1, arrays[0].shape[-1])
+    mean, sd, wanted = (array.reshape(log_p.shape) for array in arrays)
+    size = max(64, _CELLS_AT_ONCE // shape[-1])
+    for first in range(0, len(log_p), size):
+        rows = slice(first, first + size)
+        log_p[rows] = policy.log_probabilities(mean[rows], sd[rows], accuracy._replace(wanted=wanted[rows]))
+    return log_p.reshape(shape)

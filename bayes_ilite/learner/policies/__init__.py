@@ -1,0 +1,1 @@
+"""Policies, one a file. docs/architecture.md shows how to add one."""

@@ -1,0 +1,109 @@
+"""Fitting a frame's curves to Laplace approximations from all over the parameters' posterior."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.model.anchor import Anchor, RoughPrior
+from bayes_ilite.model.frame import Following, Ruler, curved
+from bayes_ilite.model.laplace import Laplace
+from bayes_ilite.model.parameters import SHARED
+
+# In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
+_REACH = 1.6
+_PAIRS_A_FEATURE = 3
+_MOST_ARMS = 8
+_RIDGE = 1e-3
+# The mode is linear in a signed number such as a prior mean. Within this Δ, so are the curves.
+_STRAIGHT = 0.01
+
+
+def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following, Ruler] | None:
+    """None if no parameter moves the beliefs. A lapse hardly does, and near 0 or 1 the curves would run away."""
+    problem, features = laplace.problem, prior.features
+    followed = np.array([NUMBERS[name].moves_beliefs for name in features.field])
+    if not followed.any():
+        return None
+    signed = np.array([NUMBERS[name].scale.axis == "linear" for name in features.field])
+    varied = followed & ~signed & ~(features.departs & (problem.log.n_arms > _MOST_ARMS))
+    sd = np.sqrt(np.diagonal(features.measure @ anchor.belief.covariance.mean(axis=0) @ features.measure.T))
+    unit, extra = np.where(signed, _STRAIGHT / sd, 1), _extra_features(prior, varied)
+    measure = np.vstack([(unit[:, None] * features.measure)[followed], extra])
+    shift, stretch = (
+        np.pad((slopes / unit)[:, followed], ((0, 0), (0, len(extra)))) for slopes in (anchor.shift, anchor.stretch)
+    )
+    episode = problem.epochs.episode
+    level_slot = episode * problem.log.n_arms + problem.by_pulls[episode, 0]
+    shift = np.hstack([shift, np.zeros(shift.shape)])
+    following = Following(episode, level_slot, shift, np.zeros(shift.shape), stretch)
+
+    if varied.any():
+        fitted = np.append(varied[followed], np.ones(len(extra), dtype=bool))
+        moves = _spread_out(anchor.belief.covariance, _PAIRS_A_FEATURE * fitted.sum())
+        moves = moves @ features.measure[varied].T @ features.direction[varied]
+        errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
+        misplaced, misscaled, weight = map(np.array, zip(*errors, strict=True))
+        delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
+        curves = _least_squares(curved(delta), subject, misplaced, weight)
+        following.shift[:, np.tile(fitted, 2)] += curves[0]
+        following.tilt[:, np.tile(fitted, 2)] += curves[1]
+        following.stretch[:, fitted] += _least_squares(delta, subject, misscaled[:, None], np.ones_like(weight))[0]
+
+    places = {name: place for name, place in prior.places.items() if NUMBERS[name].moves_beliefs}
+    at_anchor = {
+        name: anchor.points[: 1 if prior.levels[name] == SHARED else None, place] for name, place in places.items()
+    }
+    return following, Ruler(at_anchor, {name: measure[:, place] for name, place in places.items()})
+
+
+def _extra_features(prior: RoughPrior, varied: np.ndarray) -> np.ndarray:
+    """Each arm's own value, if they vary apart; and the mirror image of the fields that are not per arm.
+
+    The curves level off as Δ grows, which suits a prior variance only.
+    """
+    features, rows = prior.features, []
+    for name, departs, row in zip(*(column[varied] for column in features[:3]), strict=True):
+        if departs:
+            rows.append(row + features.measure[features.field == name][0])
+        elif not NUMBERS[name].per_arm:
+            rows.append(-row)
+    return np.reshape(rows, (-1, features.measure.shape[1]))
+
+
+def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
+    """(point, subject, parameter) moves of the values, in opposite pairs."""
+    strength, axes = np.linalg.eigh(covariance)
+    # A Latin hypercube: with one Unknown there are few points, and chance might bunch them.
+    rng, size = np.random.default_rng(0), (pairs, 1, covariance.shape[1], 1)
+    quantiles = ndtri(0.5 + (np.arange(pairs) + 0.4) / (2 * max(pairs, 1)))
+    normal = rng.permuted(np.broadcast_to(quantiles[:, None, None, None], size), axis=0) * rng.choice([-1, 1], size)
+    moves = _REACH * (axes * np.sqrt(np.maximum(strength, 0))[:, None] @ normal)[..., 0]
+    return np.concatenate([moves, -moves])
+
+
+def _least_squares(terms: np.ndarray, subject: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(part, slot, term) coefficients, from (point, subject, term) `terms` and (point, part, slot) `wanted`."""
+    found = np.empty((*wanted.shape[1:], terms.shape[2]))
+    for s in range(terms.shape[1]):
+        own, rows = subject == s, terms[:, s]
+        weighted = weight[:, own].T[:, None] * rows.T
+        gram = weighted @ rows + _RIDGE * np.eye(rows.shape[1])
+        found[:, own] = np.linalg.solve(gram, weighted @ wanted[..., own].transpose(2, 0, 1)).transpose(2, 0, 1)
+    return found
+
+
+def _errors(
+    laplace: Laplace, prior: RoughPrior, anchor: Anchor, following: Following, move: np.ndarray, measure: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """What the slopes miss after the subjects' `move`, of the mode and the level's direction, and of the log scales.
+
+    Last comes how much a miss matters: more where the slot has narrowed.
+    """
+    move, (mode, *_, root) = move[laplace.problem.log.layout.episode_subject], anchor.here
+    expected, _, stretch = following.at(move @ measure.T)
+    there = laplace.find_mode(prior.parameters(anchor.points + move), mode + laplace.unwhiten(root, expected))
+    is_level = following.level_slot == np.arange(len(mode))
+    level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))
+    misplaced, scale = laplace.whiten(root, there.x - mode) - expected, there.root.scale / root.scale
+    tilt = np.where(is_level, 0, level / level[following.level_slot])
+    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale

@@ -1,0 +1,201 @@
+"""The Laplace approximation of x for given parameters: the mode by Fisher scoring, and the curvature there.
+
+It runs the parts' own formulas on arrays and takes slopes by finite differences, so it serves any
+learner. The result only whitens the sampler's coordinates: a rough mode costs time, never correctness.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_ilite.learner.inversion import scores
+from bayes_ilite.learner.links import link
+from bayes_ilite.learner.parts import Accuracy, Parts
+from bayes_ilite.model import whitening
+from bayes_ilite.model.evidence import Evidence
+from bayes_ilite.model.parameters import Parameters
+from bayes_ilite.model.paths import add_up, add_up_backward
+from bayes_ilite.model.problem import Problem
+from bayes_ilite.model.whitening import Root
+
+_NUDGE = 1e-3
+_CELLS_AT_ONCE = 2_000_000
+
+
+class Linearised(NamedTuple):
+    """The model near one x. `slopes` are (epoch, latent value, arm) slopes of ln q; `weight` is (epoch, arm)."""
+
+    x: np.ndarray
+    log_q: np.ndarray
+    slopes: np.ndarray
+    weight: np.ndarray
+    gradient: np.ndarray
+    root: Root
+
+
+def weighed(slopes: np.ndarray, weight: np.ndarray, inside: np.ndarray | float = 1.0) -> np.ndarray:
+    """(epoch, any, arm) slopes of ln q times the multinomial's information, which ignores their weighted mean."""
+    within = weight * inside
+    mean = slopes @ (within / within.sum(axis=1, keepdims=True))[..., None]
+    return slopes * weight[:, None] - mean * within[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Laplace:
+    """`parts` and `evidence` are the problem's, or smoother stand-ins."""
+
+    problem: Problem
+    parts: Parts
+    evidence: Evidence
+
+    def log_probabilities(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
+        return self._log_probabilities(parameters, self._latent(x), slice(None))
+
+    def log_density(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
+        """By episode, up to a constant."""
+        epochs, unroot = self.problem.epochs, self.inverse_world_root(parameters)
+        standard = np.append(unroot @ self.world_of(x), x[epochs.n_world :])
+        likelihood = self.evidence.likelihood.by_epoch(self.evidence.observed, self.log_probabilities(parameters, x))
+        total = (
+            np.bincount(epochs.epoch_episode, likelihood, len(unroot)) - np.bincount(epochs.episode, standard**2) / 2
+        )
+        return total + np.log(np.diagonal(unroot, 0, 1, 2)).sum(axis=1)
+
+    def prior_gradient(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
+        unroot = self.inverse_world_root(parameters)
+        return -np.append(unroot.swapaxes(1, 2) @ (unroot @ self.world_of(x)), x[self.problem.epochs.n_world :])
+
+    def linearise(self, parameters: Parameters, x: np.ndarray) -> Linearised:
+        evidence, latent, found = self.evidence, self._latent(x), []
+        for part, nudged, nudge in self._nudged(latent):
+            log_q = self._log_probabilities(parameters, nudged, part)
+            found.append((log_q[0], (log_q[1:] - log_q[0]).transpose(1, 0, 2) / nudge))
+        log_q, slopes = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+        expected = evidence.expected_counts(log_q)
+        gradient = self.carry_back(slopes @ (evidence.counts - expected)[..., None]) + self.prior_gradient(
+            parameters, x
+        )
+        # Far from the mode q is tiny where the counts are not; weighing by them keeps the steps sane.
+        weight = np.maximum(expected, evidence.inside * (evidence.counts - 1)) + 1e-300
+        information = weighed(slopes, weight, evidence.inside) @ slopes.swapaxes(1, 2)
+        return Linearised(x, log_q, slopes, weight, gradient, self._factorise(parameters, information))
+
+    def find_mode(self, parameters: Parameters, x: np.ndarray) -> Linearised:
+        density, log = self.log_density(parameters, x).sum(), self.problem.log
+        enough, here = 0.02 * np.sqrt(log.n_episodes * log.n_arms), self.linearise(parameters, x)
+        for _ in range(150):
+            white = self.whiten_gradient(here.root, here.gradient)
+            if not white @ white >= enough:
+                break
+            step, before = self.unwhiten(here.root, white), density
+            for _ in range(25):
+                trial = self.log_density(parameters, x + step).sum()
+                if trial > density:
+                    # Keep going the same way while it pays: from far off, the curvature is overestimated.
+                    x, density = x + step, trial
+                elif density > before:
+                    break
+                else:
+                    step /= 2
+            if not density > before + enough / 20:
+                return here._replace(x=x)
+            here = self.linearise(parameters, x)
+        return here
+
+    def first_guess(self, parameters: Parameters) -> np.ndarray:
+        """Invert each epoch's smoothed shares. From zero, the mode of a long log is many Newton steps away."""
+        problem, evidence = self.problem, self.evidence
+        shares = (evidence.counts + 0.5 / problem.log.n_arms) / (evidence.exposure + 0.5)
+        shares /= shares.sum(axis=1, keepdims=True)
+        for adjustment in reversed(self.parts.adjustments):
+            if not adjustment.hides_tiny:
+                shares = adjustment.undo(problem.values(parameters, problem.epochs.epoch_episode), shares)
+        z = scores(self.parts.policy.link or link("phi"), np.clip(np.nan_to_num(shares), 1e-100, None))
+        precision = np.minimum(evidence.counts, 1e4) * np.abs(1 - shares) + 0.05
+        # A heavy-tailed link is flat where its scores are large.
+        guess = self.least_squares(parameters, z, precision / (1 + (z / 8) ** 2))[0]
+        # A user's own policy may be nothing like a link.
+        density, at_zero = (self.log_density(parameters, x).sum() for x in (guess, np.zeros(problem.n_slots)))
+        return guess if density > at_zero else np.zeros(problem.n_slots)
+
+    def least_squares(self, parameters: Parameters, z: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, Root]:
+        """The Gaussian posterior given (epoch, arm) observations of (μ − κ) / σ, with each epoch's κ free."""
+        found = []
+        for part, nudged, nudge in self._nudged(np.zeros(z.shape)):
+            mean, sd = np.broadcast_arrays(*self.parts.given_to_policy(*self._evidence_at(parameters, nudged, part)))
+            slopes = (mean[1:] - mean[0]).transpose(1, 0, 2) / nudge
+            weighted = weighed(slopes, precision[part] / sd[0] ** 2)
+            found.append((weighted @ (z[part] * sd[0] - mean[0])[..., None], weighted @ slopes.swapaxes(1, 2)))
+        gradient, information = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+        root = self._factorise(parameters, information)
+        return self.unwhiten(root, self.whiten_gradient(root, self.carry_back(gradient))), root
+
+    def unwhiten(self, root: Root, white: np.ndarray) -> np.ndarray:
+        return whitening.times_root(white, *root, *self.problem.paths)[0]
+
+    def whiten(self, root: Root, x: np.ndarray) -> np.ndarray:
+        return whitening.times_inverse(x, np.linalg.inv(root.world), *root[1:], *self.problem.paths)[0]
+
+    def whiten_gradient(self, root: Root, gradient: np.ndarray) -> np.ndarray:
+        return whitening.times_transpose(gradient, *root, *self.problem.paths)[0]
+
+    def carry_back(self, by_epoch: np.ndarray) -> np.ndarray:
+        """From an (epoch, arm, 1) gradient in the latent values to one in x."""
+        return add_up_backward(by_epoch[..., 0], self.problem.epochs.slot_of, *self.problem.paths)[0]
+
+    def world_of(self, x: np.ndarray) -> np.ndarray:
+        """The (episode, arm, 1) true means."""
+        return x[: self.problem.epochs.n_world].reshape(self.problem.log.n_episodes, -1, 1)
+
+    def inverse_world_root(self, parameters: Parameters) -> np.ndarray:
+        """(episode, arm, arm) triangular matrices that make the true means standard normal under their prior."""
+        prior, arms = self.problem.slot_prior(parameters), self.problem.log.n_arms
+        unmixing = np.eye(arms) if prior.mixing is None else np.linalg.inv(prior.mixing)
+        return unmixing / self.world_of(prior.scale).swapaxes(1, 2)
+
+    def _latent(self, x: np.ndarray) -> np.ndarray:
+        return add_up(x, self.problem.epochs.slot_of, *self.problem.paths)[0]
+
+    def _nudged(self, latent: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Some epochs at a time: their latent values as they are, then with each arm's nudged; and the nudges."""
+        arms = latent.shape[1]
+        size = max(1, _CELLS_AT_ONCE // arms**2)
+        for part in (slice(first, first + size) for first in range(0, len(latent), size)):
+            nudge = _NUDGE / np.sqrt(self.problem.epoch_pulls[part] + 1)
+            yield part, latent[part] + np.eye(arms + 1, arms, -1)[:, None] * nudge, nudge[..., None]
+
+    def _evidence_at(self, parameters: Parameters, latent: np.ndarray, part: slice) -> tuple:
+        problem = self.problem
+        values, pulls = problem.values(parameters, problem.epochs.epoch_episode[part]), problem.epoch_pulls[part]
+        return values, pulls, self.parts.beliefs.sums_at(values, pulls, latent)
+
+    def _log_probabilities(self, parameters: Parameters, latent: np.ndarray, part: slice) -> np.ndarray:
+        accuracy = Accuracy(self.problem.accuracy.wanted[part])
+        return self.parts.log_probabilities(*self._evidence_at(parameters, latent, part), accuracy)
+
+    def _factorise(self, parameters: Parameters, information: np.ndarray) -> Root:
+        epochs, log = self.problem.epochs, self.problem.log
+        starts = np.searchsorted(epochs.epoch_episode, np.arange(log.n_episodes + 1))
+        scale, gains, left = whitening.eliminate(information, starts, epochs.last_epoch, *self.problem.paths)
+        prior = np.linalg.inv(self.inverse_world_root(parameters))
+        strength, directions = np.linalg.eigh(np.nan_to_num(prior.swapaxes(1, 2) @ left @ prior))
+        half = prior @ directions / np.sqrt(1 + np.maximum(strength, 0))[:, None]
+        world = _triangular(half, self.problem.by_pulls)
+        scale[: epochs.n_world] = np.diagonal(world, 0, 1, 2).ravel()
+        return Root(world, scale, gains)
+
+
+def _triangular(half: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The root of half·halfᵀ that is triangular with the arms in `order`.
+
+    Each white coordinate then keeps its meaning as the parameters change. With the most pulled arm
+    first, its coordinate is the common level, which a prior variance stretches far more than the gaps.
+    """
+    episode = np.arange(len(half))[:, None]
+    upper = np.linalg.qr(half[episode, order].transpose(0, 2, 1), mode="r")
+    upper *= np.sign(np.diagonal(upper, 0, 1, 2))[..., None]
+    root = np.empty(half.shape)
+    root[episode[..., None], order[:, None], order[..., None]] = upper
+    return root

@@ -1,0 +1,41 @@
+"""Checksums of what a model was built for. They travel with its draws, so that those cannot be read as another's."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from bayes_ilite.learner.catalogue import SCHEDULE
+from bayes_ilite.learner.parts import Accuracy
+from bayes_ilite.learner.values import unknowns, variables
+from bayes_ilite.model.problem import Problem
+
+NAME, DIM = "built_for", "checksum"
+# The last is 1 if the likelihood is the package's own.
+ENTRIES = ["log", "learner", "evidence", "likelihood"]
+
+
+def _checksum(*parts: Any) -> int:
+    total = 0
+    for part in parts:
+        total = zlib.crc32(
+            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode(), total
+        )
+    return total
+
+
+def signature(problem: Problem) -> dict[str, int]:
+    log, learner, epochs = problem.log, problem.learner, problem.epochs
+    # A policy is known by what it does, since a user's functions may share a name.
+    trial = np.random.default_rng(0).uniform(0.3, 0.7, (2, 1, log.n_arms))
+    behaviour = learner.parts.policy.log_probabilities(*trial, Accuracy()).round(3).tolist()
+    numbers = {name: values.tolist() for name, values in problem.known.items()}
+    schedule = [getattr(learner, field.name) for field in SCHEDULE]
+    counts = log.layout.episode_pulls if log.counts is None else log.counts
+    return {
+        "log": _checksum(
+            log.actions.astype(np.int32, copy=False), counts, log.forced, log.n_batches, log.layout.episode_subject
+        ),
+        "learner": _checksum(behaviour, numbers, unknowns(learner), list(variables(learner)), schedule),
+        "evidence": _checksum(problem.evidence.description, epochs.first_batch, epochs.low),
+    }

@@ -1,0 +1,1 @@
+"""Fit: its tables, its checks, its groups for ArviZ and its file."""

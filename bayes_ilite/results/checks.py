@@ -1,0 +1,174 @@
+"""Posterior predictive checks: rerun the learner in worlds drawn from the posterior, and compare the logs.
+
+Each statistic gives (run,) numerators and denominators for one episode, so that episodes can be pooled.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayes_ilite.compiled.announcing import announcing_compilation
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.data import MISSED
+from bayes_ilite.logs.excerpts import part_of
+from bayes_ilite.progress import progress_bar
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.simulation.engine import play
+from bayes_ilite.simulation.player import Player
+from bayes_ilite.simulation.world import FREE, Schedule, World
+from bayes_ilite.summary import Check
+
+_REPLICATES = 512
+# Replicates times batches times arms.
+_CELLS_AT_ONCE = 10_000_000
+_FLAG_BELOW = 0.006
+# Batches times arms that are replayed.
+_BUDGET = 80_000
+_MOST_EPISODES = 200
+_WINDOW = 20
+
+# What a value below, and above, the replicates' suggests.
+_MEANINGS = {
+    "switch rate": (
+        "the learner repeats its last arm more than its beliefs explain",
+        "the learner takes turns",
+    ),
+    "run length": ("it leaves a lesser arm too promptly", "it stays on a lesser arm for too long"),
+    "late exploration": (
+        "it settles sooner than it should",
+        "it keeps exploring; try a lapse, a floor or a temperature",
+    ),
+    "reversal": (
+        "its shares are too steady",
+        "it changed its mind too sharply: it forgets, or the arms changed",
+    ),
+    "spread between batches": (
+        "the shares are too even; try allocation='rounded'",
+        "the shares jump about too much",
+    ),
+}
+
+Ratio = tuple[np.ndarray, np.ndarray]
+
+
+def _sequence_statistics(choices: np.ndarray, arms: int) -> dict[str, Ratio]:
+    """For (run, round) free choices. Switches count against local shuffling, which allows for the shares."""
+    rounds = choices.shape[1]
+    windows = _tally(choices, np.arange(rounds) // _WINDOW, arms)
+    sizes = windows.sum(axis=2)
+    expected = (sizes - (windows**2).sum(axis=2) / sizes).sum(axis=1)
+    switched = choices[:, 1:] != choices[:, :-1]
+    switches = switched[:, np.arange(1, rounds) % _WINDOW != 0].sum(axis=1)
+    lesser = choices != windows.sum(axis=1).argmax(axis=1)[:, None]
+    stays = lesser[:, 0] + (lesser[:, 1:] & switched).sum(axis=1)
+    return {"switch rate": (switches - expected, expected), "run length": (lesser.sum(axis=1), stays)}
+
+
+def _count_statistics(counts: np.ndarray) -> dict[str, Ratio]:
+    """For (run, stretch, arm) counts of free choices."""
+    runs, stretches, _ = counts.shape
+    if stretches < 4:
+        return {}
+    quarters = np.add.reduceat(counts, np.arange(4) * stretches // 4, axis=1)
+    sizes = quarters.sum(axis=2)
+    favourite = quarters[:, :2].sum(axis=1).argmax(axis=1)
+    fall = (quarters[:, 1] / sizes[:, 1, None] - quarters[:, 3] / sizes[:, 3, None]).max(axis=1)
+    late = counts[:, stretches // 2 :]
+    totals = late.sum(axis=2, keepdims=True)
+    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0])
+    return {
+        "late exploration": (sizes[:, 3] - quarters[np.arange(runs), 3, favourite], sizes[:, 3]),
+        "reversal": (fall, np.ones(runs)),
+        "spread between batches": (np.log1p(4 * jumps).sum(axis=1), np.full(runs, jumps.shape[1])),
+    }
+
+
+def _tally(choices: np.ndarray, stretch: np.ndarray, arms: int) -> np.ndarray:
+    width = stretch[-1] + 1
+    slots = (np.arange(len(choices))[:, None] * width + stretch) * arms + choices
+    return np.bincount(slots.ravel(), minlength=len(choices) * width * arms).reshape(-1, width, arms)
+
+
+def _statistics(actions: np.ndarray, schedule: Schedule, warmup: int, arms: int) -> dict[str, Ratio]:
+    if actions.ndim == 3:
+        free = (np.diff(schedule.offsets) > 0) & (np.arange(actions.shape[1]) >= warmup)
+        return _count_statistics((actions - schedule.imposed)[:, free])
+    choices = actions[:, (schedule.imposed == FREE) & (np.arange(actions.shape[1]) >= warmup)]
+    rounds = choices.shape[1]
+    if rounds < 2:
+        return {}
+    stretches = _tally(choices, np.arange(rounds) * min(rounds, 20) // rounds, arms)
+    return _sequence_statistics(choices, arms) | _count_statistics(stretches)
+
+
+def _design(log: ActionLog) -> tuple[Schedule, np.ndarray]:
+    """One episode's schedule, and its actions in the form that replaying it gives. Batches are replayed as counts."""
+    if log.counts is None and log.n_batches == len(log.actions):
+        imposed = np.where(log.forced | (log.actions == MISSED), log.actions, FREE)
+        return Schedule(log.batch_starts, imposed), log.actions[None]
+    pulls = log.layout.sum_rows(log.batch_starts, log.counts)
+    free = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(0))
+    return Schedule(np.concatenate([[0], free.sum(axis=1).cumsum()]), pulls - free), pulls[None]
+
+
+def _sample_of_log(log: ActionLog) -> dict[int, np.ndarray]:
+    """The batches to replay, by episode: evenly spaced episodes, and the start of a very long one."""
+    lengths, room = np.diff(log.episode_starts), max(100, _BUDGET // log.n_arms)
+    wanted = int(np.clip(room // lengths.mean(), 1, min(_MOST_EPISODES, log.n_episodes)))
+    episodes = np.unique(np.linspace(0, log.n_episodes - 1, wanted).round().astype(int))
+    return {int(e): log.episode_starts[e] + np.arange(min(int(lengths[e]), room)) for e in episodes}
+
+
+def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> Check:
+    log, learner = posterior.log, posterior.learner
+    sample = _sample_of_log(log)
+    draws = rng.choice(posterior.n_draws, _REPLICATES, replace=posterior.n_draws < _REPLICATES)
+    # Row 0 is the observed log.
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1 + _REPLICATES)))
+    with announcing_compilation(), progress_bar(len(sample) * _REPLICATES, "Checking", True) as bar:
+        for episode, batches in sample.items():
+            schedule, observed = _design(part_of(log, batches))
+            for name, ratio in _statistics(observed, schedule, learner.warmup, log.n_arms).items():
+                totals[name][:, :1] += ratio
+            worlds = posterior.true_means(episode)
+            for chosen in np.array_split(
+                np.arange(_REPLICATES), -(-_REPLICATES * len(batches) * log.n_arms // _CELLS_AT_ONCE)
+            ):
+                values = posterior.values_in(episode, draws[chosen])
+                world = World(worlds[draws[chosen]], learner.parts.beliefs.noise_sd(values))
+                actions = play(Player(learner, values, exact=False), world, schedule, rng).actions
+                for name, ratio in _statistics(actions, schedule, learner.warmup, log.n_arms).items():
+                    totals[name][:, 1 + chosen] += ratio
+                bar.update(len(chosen))
+    replayed = sum(map(len, sample.values()))
+    unit = "rounds" if log.batch_labels is None else "batches"
+    scope = (
+        [] if replayed == log.n_batches else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
+    )
+    verdict = _verdict(totals, scope)
+    return replace(verdict, text=f"{diagnosis.text}\n{verdict.text}", ok=diagnosis.ok and verdict.ok)
+
+
+def _verdict(totals: dict[str, np.ndarray], scope: list[str]) -> Check:
+    rows, doubts = [], []
+    for name, (numerator, denominator) in totals.items():
+        values = numerator / (np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1))
+        observed, replicated = values[0], values[1:]
+        tails = [
+            (1 + np.sum(side)) / len(values) for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)
+        ]
+        flagged = min(tails) < _FLAG_BELOW
+        rows.append((name, observed, *np.quantile(replicated, [0.05, 0.95]), min(tails), flagged))
+        if flagged:
+            side = int(tails[1] < tails[0])
+            doubts.append(f"The {name} is too {('low', 'high')[side]}: {_MEANINGS[name][side]}.")
+    table = pd.DataFrame(rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"])
+    if doubts:
+        lines = ["This learner does not fit the log, so the gaps and their intervals may be wrong.", *doubts]
+    elif rows:
+        lines = ["Logs replayed from the posterior look like this one. That does not prove the policy is right."]
+    else:
+        lines = ["The log has too few free choices or batches for a predictive check."]
+    return Check(table, "\n".join(lines + scope), ok=not doubts)

@@ -1,0 +1,57 @@
+"""Whether the sampler can be trusted, in words."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.summary import Check
+
+MOST_R_HAT = 1.01
+_MOST_EXCUSED_R_HAT = 1.025
+LEAST_ESS = 400
+_MOST_DIAGNOSED = 500
+
+
+class ConvergenceWarning(UserWarning):
+    """`fit` finished, but its result should not be trusted as it stands."""
+
+
+def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float, cautions: tuple[str, ...]) -> Check:
+    """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds."""
+    rows, chains, draws = [], posterior.sizes["chain"], posterior.sizes["draw"]
+    for name, variable in posterior.data_vars.items():
+        entries = variable.to_numpy().reshape(chains, draws, -1)
+        entries = entries[..., :: -(-entries.shape[2] // _MOST_DIAGNOSED)]
+        varying = [entry for entry in np.moveaxis(entries, 2, 0) if np.ptp(entry) > 0]
+        if varying:
+            # One chain is compared with itself, half against half.
+            halves = [entry if chains > 1 else entry[0, draws % 2 :].reshape(2, -1) for entry in varying]
+            r_hats = np.sort([float(arviz().rhat(entry)) for entry in halves])
+            # Among hundreds of well-mixed entries, chance alone takes a few just past the limit.
+            excused = len(r_hats) // 50 if r_hats[-1] <= _MOST_EXCUSED_R_HAT else 0
+            rows.append(
+                (name, r_hats[-1 - excused], np.min([float(arviz().ess(entry)) for entry in varying]), r_hats[-1])
+            )
+    table = pd.DataFrame(rows, columns=["variable", "judged", "ess", "r_hat"])
+    judged, r_hat = np.max(table.pop("judged").to_numpy()), np.max(table["r_hat"].to_numpy())
+    ess, divergences = np.min(table["ess"].to_numpy()), int(diverging.sum())
+    problems = []
+    longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
+    if not judged <= MOST_R_HAT:
+        problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
+    if not ess >= LEAST_ESS:
+        problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
+    problems += [longer] * bool(problems)
+    if divergences:
+        remedy = "Refit with target_accept=0.99 (--target-accept)."
+        remedy = (
+            remedy
+            if target_accept < 0.99
+            else "Narrow or fix the Unknowns, and see whether check() doubts the learner."
+        )
+        problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
+    if problems:
+        return Check(table, "\n".join(["Do not rely on this fit yet.", *problems, *cautions]), ok=False)
+    healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and no draw diverged."
+    return Check(table, "\n".join([healthy, *cautions]), ok=not cautions)

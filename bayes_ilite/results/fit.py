@@ -1,0 +1,160 @@
+"""Fit: a posterior over a learner's beliefs, and the questions that it answers."""
+
+import os
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ilite import limits
+from bayes_ilite.errors import InputError, require_seed, require_share
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.steps import find_steps, step_table
+from bayes_ilite.results import checks, groups, storage, summaries
+from bayes_ilite.results.arviz_compat import inference_data
+from bayes_ilite.results.diagnostics import diagnose
+from bayes_ilite.results.learnt import prior_against_posterior
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.tables import believed_best_at, chosen_steps, describe_draws, gaps_at, grid, joined
+from bayes_ilite.results.variables import dataset
+from bayes_ilite.summary import Check, Summary
+
+
+class Fit:
+    """What `fit`, `sample` and `load` return.
+
+    Wherever a method takes `rounds`, these are round numbers or, for a log of counts, batch labels.
+    Without them a table has every round of episodes up to 10,000 rounds long, and a grid of up to
+    1,000 rounds of longer ones: half evenly spaced, half evenly spaced on a log scale.
+    """
+
+    def __init__(self, posterior: Posterior) -> None:
+        # For the package's other layers; not part of the public interface.
+        self.posterior = posterior
+        self._checks: dict[int | None, Check] = {}
+
+    @property
+    def log(self) -> ActionLog:
+        return self.posterior.log
+
+    @property
+    def learner(self) -> Learner:
+        return self.posterior.learner
+
+    @cached_property
+    def idata(self) -> Any:
+        """For ArviZ: `final_gap`, `true_gap`, the Unknowns and your own variables, with their priors and the choices.
+
+        It has no latents, so PyMC's functions would draw those from the prior: give them `to_idata()`.
+        """
+        return inference_data(groups.all_groups(self.posterior, self._variables))
+
+    def to_idata(self) -> Any:
+        """`idata` with every variable of the PyMC model, latents included: for PyMC's functions and `to_netcdf`."""
+        return inference_data(groups.whole_groups(self.posterior, self._variables))
+
+    def gaps(self, prob: float = 0.9, *, rounds: Any = None, reference: Any = None) -> pd.DataFrame:
+        """round, arm, reference, mean, sd, and the `lower` and `upper` ends of the central `prob` interval."""
+        return gaps_at(self.posterior, chosen_steps(self.log, rounds), prob, self._resolve(reference))
+
+    def gap_draws(
+        self, rounds: Any = None, *, episode: Any = None, subject: Any = None, reference: Any = None
+    ) -> xr.DataArray:
+        """(chain, draw, round, arm) draws of the gaps in one episode. A round's draws are the same in every call."""
+        log, posterior = self.log, self.posterior
+        number = log.layout.episode_number(episode, subject)
+        steps = grid(log, number) if rounds is None else find_steps(log, rounds, number)
+        if len(steps) * log.n_arms * posterior.n_draws > limits.STORED_VALUES:
+            raise InputError(f"the draws for {len(steps):,} rounds would not fit in memory; ask for fewer with rounds=")
+        distinct, order = np.unique(steps, return_inverse=True)
+        arm = self._resolve(reference)[number]
+        gaps = np.concatenate([means[..., [arm]] - means for _, means in posterior.means(distinct)])[order]
+        coords = {log.step_name: log.layout.step_labels[steps], "arm": log.layout.arm_index}
+        values = np.moveaxis(gaps, 0, 1).reshape(*posterior.shape, len(steps), log.n_arms)
+        draws = dataset({"gap": (tuple(coords), values)}, posterior.shape, coords)["gap"]
+        return draws.assign_attrs(reference=log.arms[arm])
+
+    def believed_best(self, *, rounds: Any = None) -> pd.DataFrame:
+        """round, arm, probability: how likely it is that the arm had the learner's highest mean."""
+        steps = chosen_steps(self.log, rounds)
+        return step_table(self.log, steps, None, probability=believed_best_at(self.posterior, steps))
+
+    def true_gaps(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:
+        """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm."""
+        references, log = self._resolve(reference), self.log
+        means = (self.posterior.true_means(episode) for episode in range(log.n_episodes))
+        parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
+        return step_table(log, log.layout.step_starts[:-1], references, **joined(parts)).drop(columns=log.step_name)
+
+    def shares(self, prob: float = 0.9, *, episode: Any = None, subject: Any = None) -> pd.DataFrame:
+        """Each arm's observed share of the free choices in stretches of one episode, beside the fitted share."""
+        record = self.posterior.record
+        record.require(record.predicts, "shares() would use", "give to_idata() to pm.sample_posterior_predictive")
+        return summaries.shares(
+            self.posterior, self.log.layout.episode_number(episode, subject), require_share("prob", prob)
+        )
+
+    def summary(self, prob: float = 0.9) -> Summary:
+        """The learner's last beliefs, as a table and in words."""
+        steps = self.log.layout.step_starts[1:] - 1
+        table = gaps_at(self.posterior, steps, prob).assign(
+            believed_best=believed_best_at(self.posterior, steps).ravel()
+        )
+        return summaries.final_beliefs(self.posterior, table, self.posterior.references, prob)
+
+    def parameters(self, prob: float = 0.9) -> Summary:
+        """Each uncertain number's prior beside its posterior, and how much the data moved it."""
+        return prior_against_posterior(self.posterior, require_share("prob", prob))
+
+    def diagnose(self) -> Check:
+        """R-hat, ESS and divergences, with what to do next."""
+        return self._diagnosis
+
+    def check(self, seed: int | None = 0) -> Check:
+        """`diagnose`, and whether logs replayed from the posterior look like this one."""
+        record = self.posterior.record
+        record.require(record.replayable, "check() replays", "use diagnose()")
+        if seed is None or seed not in self._checks:
+            self._checks[seed] = checks.check(
+                self.posterior, self._diagnosis, np.random.default_rng(require_seed(seed))
+            )
+        return self._checks[seed]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one NetCDF file, replacing any that is there only once the new one is whole."""
+        storage.save(self.posterior, self._variables, path)
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n\n{self.summary()!r}\n\n{self._diagnosis.text}"
+
+    def _repr_html_(self) -> str:
+        verdict = Summary(pd.DataFrame(), self._diagnosis.text)._repr_html_()
+        return (
+            f"<pre style='white-space: pre-wrap'>{escape(self._heading())}</pre>{self.summary()._repr_html_()}{verdict}"
+        )
+
+    def _heading(self) -> str:
+        chains, draws = self.posterior.shape
+        source = f"{self.log.n_rounds:,} rounds, from {self.posterior.record.evidence}"
+        return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws"
+
+    @cached_property
+    def _variables(self) -> xr.Dataset:
+        return groups.posterior_group(self.posterior)
+
+    @cached_property
+    def _diagnosis(self) -> Check:
+        record = self.posterior.record
+        return diagnose(self._variables, self.posterior.statistics["diverging"], record.target_accept, record.cautions)
+
+    def _resolve(self, reference: Any) -> np.ndarray:
+        return self.posterior.references if reference is None else self.log.layout.references(reference)
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a Fit that `Fit.save` wrote, in this or an earlier release, on either PyMC generation."""
+    return Fit(storage.read(path))

@@ -1,0 +1,131 @@
+"""A posterior as the labelled groups that ArviZ reads."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_ilite import limits
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.hierarchy import relative_spread
+from bayes_ilite.model import signature
+from bayes_ilite.model.names import HIDDEN, HIERARCHY_DIMS, model_coords, own_names
+from bayes_ilite.model.parameters import Parameter
+from bayes_ilite.model.paths import take_apart
+from bayes_ilite.results.observations import Observations
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.variables import dataset, unknown_variables
+
+PRIOR_DRAWS = 500
+
+
+def _gap_variables(posterior: Posterior, final: np.ndarray, true: np.ndarray, shape: tuple[int, int]) -> xr.Dataset:
+    """From (episode, draw, arm) means. The reference's own gap is constant, which ArviZ cannot diagnose or plot."""
+    log, references = posterior.log, posterior.references
+    episodes, arms = np.nonzero(np.arange(log.n_arms) != references[:, None])
+    if log.n_episodes == 1:
+        dim, labels = "arm", [log.arms[arm] for arm in arms]
+    else:
+        names = [" ".join(map(str, row)) for row in log.episodes.itertuples(index=False)]
+        dim, labels = "episode_arm", [f"{names[e]}: {log.arms[arm]}" for e, arm in zip(episodes, arms, strict=True)]
+    gaps = {
+        name: ((dim,), (means[episodes, :, references[episodes]] - means[episodes, :, arms]).T.reshape(*shape, -1))
+        for name, means in (("final_gap", final), ("true_gap", true))
+    }
+    return dataset(gaps, shape, {dim: labels})
+
+
+def parameter_variables(posterior: Posterior, variables: xr.Dataset) -> xr.Dataset:
+    """The model's variables as a reader wants them: a pooled Unknown has its population's median and spread."""
+    hierarchy, found = posterior.hierarchy, {}
+    for name, variable in variables.data_vars.items():
+        if name not in HIERARCHY_DIMS or name not in hierarchy.shapes:
+            found[name] = variable
+        if hierarchy.pooled and name in hierarchy.priors:
+            column, scale = list(hierarchy.priors).index(name), np.log(hierarchy.priors[name].factor)
+            centre = hierarchy.free_median(name) + scale * variables["unknown"].isel(component=column, drop=True)
+            found[f"{name}_population"] = NUMBERS[name].scale.natural(centre)
+            found[f"{name}_spread"] = scale * relative_spread(
+                variables["subject_spread"].isel(pooled=column, drop=True)
+            )
+    named = xr.Dataset(found)
+    # The gaps' `arm` lacks the reference.
+    return named.rename(arm="each_arm") if "arm" in named.dims else named
+
+
+def posterior_group(posterior: Posterior) -> xr.Dataset:
+    log = posterior.log
+    final, true = np.empty((2, log.n_episodes, posterior.n_draws, log.n_arms))
+    for episode, means in posterior.means(log.layout.step_starts[1:] - 1):
+        final[episode], true[episode] = means[0], posterior.true_means(episode)
+    gaps = _gap_variables(posterior, final, true, posterior.shape)
+    return gaps.assign(parameter_variables(posterior, posterior.variables))
+
+
+def prior_group(posterior: Posterior) -> xr.Dataset:
+    """The final gaps are those of a learner with the log's pull counts, and rewards from the prior."""
+    log, beliefs, shape = posterior.log, posterior.learner.parts.beliefs, (1, PRIOR_DRAWS)
+    rng = np.random.default_rng(posterior.bridge_seed)
+    drawn = unknown_variables(posterior, posterior.hierarchy.draw(shape, rng), shape).assign(posterior.prior)
+    shown = parameter_variables(posterior, drawn)
+    if any(source.name not in drawn for source in posterior.sources.values()):
+        return shown
+    parameters = {name: source.parameter(drawn[source.name].to_numpy()) for name, source in posterior.sources.items()}
+    last = log.layout.batch_of_steps(log.layout.step_starts[1:] - 1)
+    pulls = log.layout.known_before(last, posterior.learner.delay)[:, None]
+    values, size = posterior.values(parameters, np.arange(log.n_episodes)), (log.n_episodes, PRIOR_DRAWS, log.n_arms)
+    world = beliefs.world_prior(values).colour(rng.standard_normal(size))
+    final = beliefs.at_latent(values, pulls, world + rng.standard_normal(size) / np.sqrt(np.maximum(pulls, 1)))[0]
+    return _gap_variables(posterior, final, beliefs.true_means(values, world), shape).assign(shown)
+
+
+def statistics_group(posterior: Posterior) -> xr.Dataset:
+    return dataset({name: ((), values) for name, values in posterior.statistics.items()}, posterior.shape)
+
+
+def all_groups(posterior: Posterior, summarised: xr.Dataset) -> dict[str, xr.Dataset]:
+    """`summarised` is `posterior_group`. What has an entry for every choice is worked out when it is first read."""
+    found = {"posterior": summarised, "sample_stats": statistics_group(posterior), "prior": prior_group(posterior)}
+    if posterior.predicts:
+        choices = Observations(posterior)
+        found |= {"observed_data": choices.observed(), "posterior_predictive": choices.predictive()}
+        if posterior.record.kind == "actions" and posterior.record.replayable:
+            found["log_likelihood"] = choices.log_likelihood()
+    return {name: group.copy() for name, group in found.items() if group.data_vars}
+
+
+def whole_groups(posterior: Posterior, summarised: xr.Dataset) -> dict[str, xr.Dataset]:
+    """`all_groups` with every variable of the model, under the model's names and dimensions."""
+    found, prefix = all_groups(posterior, summarised), posterior.record.prefix
+    for name in {"posterior", "prior"} & set(found):
+        renamed = {"arm": "rival", "each_arm": "arm"}
+        found[name] = found[name].rename({old: new for old, new in renamed.items() if old in found[name].dims})
+    whole = found["posterior"].assign(posterior.variables).assign(_latent_variables(posterior))
+    return found | {"posterior": whole.rename({name: prefix + name for name in own_names(posterior) if name in whole})}
+
+
+def _latent_variables(posterior: Posterior) -> xr.Dataset:
+    log, epochs, shape = posterior.log, posterior.epochs, posterior.shape
+    size = posterior.n_draws * (2 * posterior.n_slots + 3 * epochs.slot_of.size)
+    if size > limits.STORED_VALUES:
+        raise InputError(
+            f"the latents and beliefs of all draws are {size:,} values, past the limit of {limits.STORED_VALUES:,}; "
+            "fit with fewer draws, or fewer episodes at a time"
+        )
+    hidden = np.empty((posterior.n_draws, posterior.n_slots))
+    for draw, latent in enumerate(posterior.latent.reshape(hidden.shape)):
+        drawn = {name: Parameter(level, values[:, draw]) for name, (level, values) in posterior.parameters.items()}
+        hidden[draw] = posterior.slot_prior(drawn).standardise(take_apart(latent, *posterior.paths)[0])
+    at_latent = posterior.learner.parts.beliefs.at_latent
+    parts = [np.broadcast_arrays(*at_latent(*given)) for given in posterior.in_epochs(np.arange(len(epochs.slot_of)))]
+    mean, sd = (np.concatenate(arrays).swapaxes(0, 1) for arrays in zip(*parts, strict=True))
+    by_epoch = {"belief_mean": mean, "belief_sd": sd, "gap": posterior.gaps(mean)}
+    found: dict[str, Any] = {name: (("epoch", "arm"), values) for name, values in by_epoch.items()} | {
+        HIDDEN: (("slot",), hidden),
+        "world": (("episode", "arm"), hidden[:, : epochs.n_world].reshape(-1, log.n_episodes, log.n_arms)),
+        "innovation": (("cell",), hidden[:, epochs.n_world :]),
+        signature.NAME: ((signature.DIM,), np.tile(np.array(posterior.record.checksums, float), (len(hidden), 1))),
+    }
+    by_chain = {name: (dims, a.reshape(*shape, *a.shape[1:])) for name, (dims, a) in found.items() if a.size}
+    return dataset(by_chain, shape, model_coords(posterior) | dict.fromkeys(posterior.variables.dims))

@@ -1,0 +1,117 @@
+"""Each uncertain number's prior beside its posterior."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayes_ilite.errors import listing
+from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.fields import POSITIVE, Scale
+from bayes_ilite.learner.hierarchy import RELATIVE_SPREAD, relative_spread
+from bayes_ilite.model.parameters import SHARED, Parameter
+from bayes_ilite.results.groups import parameter_variables
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.summary import Summary
+
+_COLUMNS = ["prior_median", "prior_lower", "prior_upper", "median", "lower", "upper", "narrowed_by"]
+
+
+class Learnt(NamedTuple):
+    """`prior` and `posterior` are (draw, ...) arrays; `axes` names the rest, each "subject", "episode" or "arm"."""
+
+    name: str
+    scale: Scale
+    axes: tuple[str, ...]
+    prior: np.ndarray
+    posterior: np.ndarray
+
+    def free(self, values: np.ndarray) -> np.ndarray:
+        """A wide prior reaches the edge of its range in floating point."""
+        with np.errstate(divide="ignore"):
+            return np.nan_to_num(self.scale.free(values), posinf=40, neginf=-700)
+
+
+def learnt(posterior: Posterior) -> list[Learnt]:
+    """The Unknowns, and those of the user's variables that are the learner's numbers and have a proper prior."""
+    found, hierarchy = [], posterior.hierarchy
+    shown = parameter_variables(posterior, posterior.variables)
+    # Evenly spread quantiles in place of draws.
+    normal = ndtri((np.arange(4000) + 0.5) / 4000)
+    between = relative_spread(normal)
+    for name, prior in hierarchy.priors.items():
+        scale, centre, width = NUMBERS[name].scale, hierarchy.free_median(name), np.log(prior.factor)
+        variance = 1 + NUMBERS[name].per_arm * RELATIVE_SPREAD**2
+        variance += hierarchy.pooled * np.random.default_rng(0).permutation(between) ** 2
+        axes, draws = _without_single_axes(posterior.parameters[name])
+        found.append(Learnt(name, scale, axes, scale.natural(centre + width * np.sqrt(variance) * normal), draws))
+        if hierarchy.pooled:
+            for part, on, before in (
+                ("population", scale, scale.natural(centre + width * normal)),
+                ("spread", POSITIVE, width * between),
+            ):
+                found.append(Learnt(f"{name}_{part}", on, (), before, shown[f"{name}_{part}"].to_numpy().ravel()))
+    for name, source in posterior.record.sources.items():
+        if name in NUMBERS and source.name in posterior.prior:
+            axes, before = _without_single_axes(source.parameter(posterior.prior[source.name].to_numpy()))
+            found.append(
+                Learnt(name, NUMBERS[name].scale, axes, before, _without_single_axes(posterior.parameters[name])[1])
+            )
+    return found
+
+
+def _without_single_axes(parameter: Parameter) -> tuple[tuple[str, ...], np.ndarray]:
+    groups, draws, width = parameter.values.shape
+    sizes = ({} if parameter.level == SHARED else {parameter.level: groups}) | ({"arm": width} if width > 1 else {})
+    return tuple(sizes), parameter.values.swapaxes(0, 1).reshape(draws, *sizes.values())
+
+
+def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
+    log, levels = posterior.log, [0.5, (1 - prob) / 2, (1 + prob) / 2]
+    rows, lines, entries = [], [], learnt(posterior)
+    for entry in entries:
+        narrowing, moves = [], []
+        for place in np.ndindex(entry.posterior.shape[1:]):
+            draws = entry.posterior[:, *place]
+            prior = entry.prior if entry.prior.ndim == 1 else entry.prior[:, *place]
+            before, after = entry.free(prior), entry.free(draws)
+            unit = before.std() or np.nan
+            narrowing.append(1 - after.std() / unit)
+            moves.append((np.median(after) - np.median(before)) / unit)
+            keys: dict[str, Any] = {"parameter": entry.name, "subject": "", "episode": "", "arm": ""}
+            for axis, position in zip(entry.axes, place, strict=True):
+                if axis == "episode":
+                    keys |= log.episodes.iloc[position].to_dict()
+                else:
+                    keys[axis] = log.arms[position] if axis == "arm" else log.episodes["subject"].unique()[position]
+            figures = [*np.quantile(prior, levels), *np.quantile(draws, levels), narrowing[-1]]
+            rows.append(keys | dict(zip(_COLUMNS, figures, strict=True)))
+        if not entry.name.endswith("_spread"):
+            lines.append(_in_words(entry, float(np.median(narrowing)), float(np.median(moves))))
+    if "noise_variance" in posterior.sources:
+        lines.append(
+            "Scaling the noise and the prior together only rescales the gaps, so their common scale comes from your "
+            "priors alone; the log informs only their ratio."
+        )
+    if others := [name for name in posterior.sources if name not in {entry.name for entry in entries}]:
+        lines.append(f"The draws of {listing(others)} are in idata, under your variables' names.")
+    table = pd.DataFrame(rows)
+    table = table.drop(columns=[key for key in ("subject", "episode", "arm") if rows and (table[key] == "").all()])
+    return Summary(table, "\n".join(lines) or "Every parameter of this learner is fixed.")
+
+
+def _in_words(entry: Learnt, narrowed: float, moved: float) -> str:
+    if entry.axes and entry.axes[0] != "arm":
+        medians = np.median(entry.posterior, axis=0)
+        return (
+            f"The {entry.axes[0]}s' medians of {entry.name} run from {medians.min():.3g} to {medians.max():.3g}; "
+            f"the prior's is {np.median(entry.prior):.3g}."
+        )
+    if np.isnan(narrowed):
+        return f"Your model fixes {entry.name}."
+    verdict = "little" if narrowed < 0.25 and abs(moved) < 0.75 else "much" if narrowed > 0.7 else "something"
+    return (
+        f"The log says {verdict} about {entry.name}: its spread is {1 - narrowed:.0%} of the prior's, and its median "
+        f"moved {'up' if moved > 0 else 'down'} by {abs(moved):.1f} prior standard deviations."
+    )

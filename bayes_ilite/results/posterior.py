@@ -1,0 +1,146 @@
+"""The stored draws, and the beliefs that they imply at any step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_ilite.model.parameters import Parameter, Source
+from bayes_ilite.model.problem import Setting
+from bayes_ilite.results.bridge import Bridge
+from bayes_ilite.results.record import Record
+
+_VALUES_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(Setting):
+    """All that a Fit holds.
+
+    Attributes:
+        latent: (chain, draw, slot) latent values.
+        variables: Draws of the model's other variables, by name: the Unknowns and the user's own.
+        prior: Prior draws of the user's variables, where there are any.
+        statistics: The sampler's, each (chain, draw).
+        references: Each episode's reference arm.
+        exact_means: (epoch, arm) means, up to a shift, where exact probabilities leave no doubt.
+    """
+
+    latent: np.ndarray
+    variables: xr.Dataset
+    prior: xr.Dataset
+    statistics: dict[str, np.ndarray]
+    references: np.ndarray
+    record: Record
+    bridge_seed: int
+    exact_means: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.latent.shape[0], self.latent.shape[1]
+
+    @property
+    def n_draws(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return self.unknown_sources | self.record.sources
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """(group, draw, ...) values of the learner's uncertain numbers."""
+        return {name: source.parameter(self.variables[source.name].to_numpy()) for name, source in self.sources.items()}
+
+    @property
+    def predicts(self) -> bool:
+        """Whether the choices' probabilities can be worked out."""
+        return self.record.predicts and self.learner.parts.policy.evaluable
+
+    @property
+    def replayable(self) -> bool:
+        return self.record.replayable and self.learner.parts.policy.evaluable
+
+    @property
+    def named_reference(self) -> Any:
+        """What to pass as `reference=` to get this fit's."""
+        usual = np.array_equal(self.references, self.log.layout.references(None))
+        return None if usual else self.log.arms[self.references[0]]
+
+    def values_in(self, episode: int, draws: Any = slice(None)) -> dict[str, np.ndarray]:
+        """The parts' `values` in one episode, with a row a draw for those that are uncertain."""
+        drawn = {name: found.at(self.log, np.array([episode]))[0][draws] for name, found in self.parameters.items()}
+        return self.known | drawn
+
+    def true_means(self, episode: int) -> np.ndarray:
+        """(draw, arm)."""
+        slots = episode * self.log.n_arms + np.arange(self.log.n_arms)
+        return self.learner.parts.beliefs.true_means(self.values_in(episode), self._latent_at(slots).T)
+
+    def means(self, steps: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """For sorted steps, a few at a time: their episode and the learner's (step, draw, arm) means, up to a shift."""
+        log, beliefs = self.log, self.learner.parts.beliefs
+        batches = log.layout.batch_of_steps(steps)
+        pulls = log.layout.known_before(batches, self.learner.delay)
+        episodes, firsts = np.unique(log.layout.episode_of(batches), return_index=True)
+        for episode, first, last in zip(episodes.tolist(), firsts, [*firsts[1:], len(steps)], strict=True):
+            bridges, values = [self._bridge(episode, arm) for arm in range(log.n_arms)], self.values_in(episode)
+            for part in self.chunks(first, last):
+                latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
+                means = beliefs.at_latent(values, pulls[part, None], latent)[0]
+                if self.exact_means is not None:
+                    epoch = np.maximum(np.searchsorted(self.epochs.first_batch, batches[part], side="right") - 1, 0)
+                    same = (self.epochs.low[self.epochs.slot_of[epoch]] == pulls[part]).all(axis=1)
+                    same &= self.epochs.epoch_episode[epoch] == episode
+                    means[same] = self.exact_means[epoch[same], None]
+                yield episode, means
+
+    def in_epochs(self, epochs: np.ndarray, draws: slice = slice(None)) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+        """A few epochs at a time: the parts' `values`, the pulls, and the (epoch, draw, arm) latent values."""
+        latent = self.latent.reshape(self.n_draws, -1)[draws]
+        parameters = {name: found._replace(values=found.values[:, draws]) for name, found in self.parameters.items()}
+        for part in self.chunks(0, len(epochs)):
+            some = epochs[part]
+            values = self.values(parameters, self.epochs.epoch_episode[some])
+            yield (
+                values,
+                self.epoch_pulls[some, None],
+                latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float),
+            )
+
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
+        """(epoch, draw, arm) ln q, as the likelihood has it."""
+        parts = self.learner.parts
+        return np.concatenate(
+            [
+                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, latent))
+                for values, pulls, latent in self.in_epochs(epochs, draws)
+            ]
+        )
+
+    def chunks(self, first: int, last: int) -> list[slice]:
+        """Of steps or epochs, each small enough to work on for all draws at once."""
+        per_step = self.n_draws * self.log.n_arms ** (1 if self.learner.prior_covariance is None else 2)
+        size = max(1, _VALUES_AT_ONCE // per_step)
+        return [slice(start, min(start + size, last)) for start in range(first, last, size)]
+
+    def _latent_at(self, slots: np.ndarray) -> np.ndarray:
+        return self.latent.reshape(self.n_draws, -1)[:, slots].T.astype(float, order="C")
+
+    def _bridge(self, episode: int, arm: int) -> Bridge:
+        epochs = self.epochs
+        first, last = epochs.cell_starts[episode : episode + 2]
+        cells = first + np.flatnonzero(epochs.arm[first:last] == arm)
+        latent = self._latent_at(np.append(episode * self.log.n_arms + arm, cells))
+        total = int(self.log.layout.episode_pulls[episode, arm])
+        return Bridge(
+            (self.bridge_seed, episode, arm),
+            latent[0],
+            epochs.low[cells],
+            epochs.high[cells],
+            latent[1:],
+            total,
+        )
