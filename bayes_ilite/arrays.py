@@ -59,7 +59,3 @@ def data(value: Any, beside: Any, broadcast: tuple[int, ...] = ()) -> Any:
     from bayes_ilite.compiled.graph_data import GraphData
 
     return GraphData.of(value, broadcast)
-
-
-def without_gradient(value: Any) -> Any:
-    return import_module("pytensor.gradient").disconnected_grad(value) if is_symbolic(value) else value

@@ -49,7 +49,8 @@ class KernelOp(Op):
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         forward, backward = self.forward, self.backward
         if backward is None:
-            return [[True] * len(forward.outputs)] * len(forward.inputs)
+            # Marks have no gradient to speak of. For anything else, asking for one is an error.
+            return [[dtype != "bool" for dtype, _ in forward.outputs.values()]] * len(forward.inputs)
         return [
             [f"d_{given}" in backward.outputs and f"d_{result}" in backward.inputs for result in forward.outputs]
             for given in forward.inputs

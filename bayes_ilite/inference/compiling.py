@@ -50,8 +50,8 @@ class _Graph:
     data: Sequence[Any] = field(compare=False)
 
 
-def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequence[Any]) -> tuple[Callable, list[Any]]:
-    """A function and its data: `function(position, *data)` gives the log density, its gradient, and then `kept`.
+def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequence[Any]) -> Callable[[np.ndarray], Any]:
+    """A function from a position to the log density, its gradient, and then the values of `kept`.
 
     The position is the model's value variables, which have these shapes, laid end to end.
     """
@@ -62,9 +62,16 @@ def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequenc
         # The cache keeps this graph as a key, and need not keep its data.
         graph.model, graph.kept, graph.data = None, (), ()
         arguments = [np.array(value, order="C") for value in prepare(*values)]
-    ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)])
-    places = [np.array([start, end, *shape]) for start, end, shape in zip(ends, ends[1:], shapes, strict=False)]
-    return function, [*(places if len(places) > 1 else ()), *arguments]
+    if len(shapes) == len(shapes[0]) == 1:
+        return lambda position: function(position, *arguments)
+    ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)]).tolist()
+    places = [(slice(start, end), shape) for start, end, shape in zip(ends, ends[1:], shapes, strict=False)]
+
+    def density(position: np.ndarray) -> Any:
+        found = function(*[position[place].reshape(shape) for place, shape in places], *arguments)
+        return found[0], np.concatenate(found[1 : 1 + len(places)], axis=None), *found[1 + len(places) :]
+
+    return density
 
 
 def _is_data(leaf: Any) -> bool:
@@ -134,20 +141,10 @@ def _compile(graph: _Graph) -> tuple[Callable, Callable]:
     density, *kept = clone_replace(merged.outputs, dict(zip(fixed, arguments, strict=True)))
     density, *kept = rewrite_graph([density, *kept], include=("canonicalize", "stabilize"))
     gradients = pytensor.grad(density, free, disconnected_inputs="ignore")
-    outputs = [density, pt.concatenate([gradient.ravel() for gradient in gradients]), *kept]
-    position, places = free[0], []
-    if len(free) > 1:
-        position, places = pt.dvector(), [pt.lvector() for _ in free]
-        pieces = {
-            variable: variable.type.filter_variable(
-                position[place[0] : place[1]].reshape([place[2 + axis] for axis in range(variable.ndim)])
-            )
-            for variable, place in zip(free, places, strict=True)
-        }
-        outputs = clone_replace(outputs, pieces)
-    mode = Mode(_ReleasingLinker(), get_mode("NUMBA").provided_optimizer)
+    # Shape inference walks through sets, so it would give another graph, and miss the cache, in another process.
+    mode = Mode(_ReleasingLinker(), get_mode("NUMBA").provided_optimizer).excluding("ShapeOpt")
     with graph.model:
-        function = compile_for_pymc([position, *places, *arguments], outputs, mode=mode, on_unused_input="ignore")
+        function = compile_for_pymc([*free, *arguments], [density, *gradients, *kept], mode=mode, on_unused_input="ignore")
     return prepare, function.vm.jit_fn
 
 

@@ -1,5 +1,6 @@
 """nutpie's NUTS on a compiled log density. It knows no model."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
@@ -24,13 +25,12 @@ _STATISTICS = {
 
 
 class Target(NamedTuple):
-    """`function(position, *data)` gives the log density, its gradient, and arrays to keep in these dtypes.
+    """`density(position)` gives the log density, its gradient, and arrays to keep in these dtypes.
 
     Chains start within 1 of `centre`.
     """
 
-    function: Callable[..., Any]
-    data: Sequence[Any]
+    density: Callable[[np.ndarray], Any]
     dtypes: Sequence[Any]
     centre: np.ndarray
 
@@ -47,6 +47,10 @@ class Plan(NamedTuple):
     target_accept: float
     thin: int = 1
 
+    @property
+    def steps(self) -> int:
+        return self.tune + self.draws * self.thin
+
 
 def run_chains(
     target: Target, plan: Plan, seed: int, cores: int, progress: bool
@@ -58,7 +62,7 @@ def run_chains(
     seeds, statistics = np.random.SeedSequence(seed).generate_state(plan.chains).tolist(), []
     # Imports come before the bar starts its clock. nutpie would import ArviZ less quietly.
     arviz()
-    with progress_bar(plan.chains * (plan.tune + plan.draws * plan.thin), "Sampling", progress) as bar:
+    with progress_bar(plan.chains * plan.steps, "Sampling", progress) as bar:
         try:
             for place, chain in enumerate(chains):
                 for waiting in range(place, min(place + cores, plan.chains)):
@@ -85,10 +89,10 @@ class _Chain:
 
         if self.sampler is not None:
             return
-        plan, (function, data, _, centre) = self.plan, self.target
+        plan, (density, _, centre) = self.plan, self.target
 
         def log_density(position: np.ndarray) -> Any:
-            return function(position, *data)[:2]
+            return density(position)[:2]
 
         compiled = from_pyfunc(
             len(centre), lambda: log_density, lambda *_: self.record, [], [], [], make_initial_point_fn=self.target.start
@@ -100,9 +104,15 @@ class _Chain:
     def record(self, position: np.ndarray) -> dict[str, np.ndarray]:
         """nutpie is given nothing to keep: its trace holds the warm-up too, all in double precision."""
         draw, skipped = divmod(self.done - self.plan.tune, self.plan.thin)
+        # nutpie's thread would get a new Python thread state for every call, which costs as much as a gradient
+        # and holds up the other chains. An extra claim on the state keeps it until the last draw.
+        if self.done == 0:
+            self.claim = ctypes.pythonapi.PyGILState_Ensure()
         self.done += 1
+        if self.done == self.plan.steps:
+            ctypes.pythonapi.PyGILState_Release(self.claim)
         if draw >= 0 and not skipped:
-            for array, value in zip(self.kept, self.target.function(position, *self.target.data)[2:], strict=True):
+            for array, value in zip(self.kept, self.target.density(position)[2:], strict=True):
                 array[draw] = value
         return {}
 
@@ -113,7 +123,7 @@ class _Chain:
         except TimeoutError:
             return None
         plan, self.sampler = self.plan, None
-        if self.done != plan.tune + plan.draws * plan.thin:
+        if self.done != plan.steps:
             raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
         found = {name: table.column(theirs).to_numpy()[plan.tune :].reshape(-1, plan.thin) for theirs, name in _STATISTICS.items()}
         return {name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()}
@@ -127,7 +137,7 @@ class _Chain:
 
 def _trial(target: Target) -> list[np.ndarray]:
     for seed in range(100):
-        density, gradient, *kept = target.function(target.start(seed), *target.data)
+        density, gradient, *kept = target.density(target.start(seed))
         if np.isfinite(density) and np.isfinite(gradient).all():
             return kept
     raise InputError("the model's log density is not finite at any starting point; model.debug() shows which term")

@@ -74,9 +74,9 @@ class Sampled:
         # Whitened variables start at their Laplace mode.
         centres = [starts[rv] if rv in starts else np.zeros(rv.owner.inputs[1].data) for rv in model.free_RVs]
         kept = [self._latent(), *self.kept.values()]
-        function, data = compile_density(model, [centre.shape for centre in centres], kept)
+        density = compile_density(model, [centre.shape for centre in centres], kept)
         dtypes = [np.float32, *(variable.dtype for variable in kept[1:])]
-        return Target(function, data, dtypes, np.concatenate([centre.ravel() for centre in centres], dtype=float))
+        return Target(density, dtypes, np.concatenate([centre.ravel() for centre in centres], dtype=float))
 
     def labelled(self, draws: dict[str, np.ndarray], shape: tuple[int, int]) -> xr.Dataset:
         found = {}

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from bayes_ilite.arrays import data, is_symbolic, xp
+from bayes_ilite.arrays import is_symbolic, xp
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.fields import Field
 
@@ -25,6 +25,9 @@ class Part:
 
     fields: ClassVar[tuple[Field, ...]] = ()
     target_accept = 0.8
+    # Whether tiny probabilities cease to matter after this part, or come to matter more.
+    hides_tiny = False
+    magnifies_tiny = False
 
 
 class WorldPrior(NamedTuple):
@@ -108,7 +111,8 @@ class Beliefs(Part):
 class Accuracy(NamedTuple):
     """What a policy's kernel may skimp on.
 
-    A tiny probability need be accurate relatively only where it is `wanted`. A solver may stop at
+    A tiny probability need be accurate relatively only where it is `wanted`, which in a graph is a
+    NumPy array of the beliefs' shape. A solver may stop at
     `tolerance`, whose square is about the error in ln q.
     """
 
@@ -161,8 +165,7 @@ class DrawingPolicy(Policy):
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
 
-        wanted = xp.broadcast_to(data(accuracy.wanted, mean), mean.shape)
-        return self.from_greatest(log_chance_greatest(mean, sd, wanted)[0])
+        return self.from_greatest(log_chance_greatest(mean, sd, accuracy.wanted)[0])
 
 
 class Adjustment(Part):
@@ -173,9 +176,6 @@ class Adjustment(Part):
 
     order: ClassVar[int]
     wording: ClassVar[str]
-    # Whether tiny probabilities cease to matter after it, or come to matter more.
-    hides_tiny = False
-    magnifies_tiny = False
 
     def before(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
         return mean, sd
@@ -224,9 +224,9 @@ class Parts:
     def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = Accuracy()) -> Any:  # noqa: B008
         """ln q, after these pulls whose rewards add up to `sums`."""
         mean, sd = self.given_to_policy(values, pulls, sums)
-        for adjustment in reversed(self.adjustments):
-            if adjustment.hides_tiny or adjustment.magnifies_tiny:
-                accuracy = accuracy._replace(wanted=adjustment.magnifies_tiny)
+        for part in (*reversed(self.adjustments), self.policy):
+            if part.hides_tiny or part.magnifies_tiny:
+                accuracy = accuracy._replace(wanted=xp.full_like(accuracy.wanted, part.magnifies_tiny))
         return self.after_policy(values, _by_rows(self.policy, mean, sd, accuracy))
 
     def unadjusted(self, values: Values, shares: Any) -> Any:

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.model.anchor import Anchor, RoughPrior
-from bayes_ilite.model.frame import Following, Ruler, curved
+from bayes_ilite.model.following import Following, Ruler, curves
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.parameters import SHARED
 
@@ -29,13 +29,12 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
     sd = np.sqrt(np.diagonal(features.measure @ anchor.belief.covariance.mean(axis=0) @ features.measure.T))
     unit, extra = np.where(signed, _STRAIGHT / sd, 1), _extra_features(prior, varied)
     measure = np.vstack([(unit[:, None] * features.measure)[followed], extra])
-    shift, stretch = (
-        np.pad((slopes / unit)[:, followed], ((0, 0), (0, len(extra)))) for slopes in (anchor.shift, anchor.stretch)
-    )
+    shift, tilt = np.zeros((2, 2, len(measure), problem.n_slots))
+    stretch = np.zeros(shift.shape[1:])
+    shift[0, : followed.sum()], stretch[: followed.sum()] = ((slopes / unit).T[followed] for slopes in (anchor.shift, anchor.stretch))
     episode = problem.epochs.episode
     level_slot = episode * problem.log.n_arms + problem.by_pulls[episode, 0]
-    shift = np.hstack([shift, np.zeros(shift.shape)])
-    following = Following(episode, level_slot, shift, np.zeros(shift.shape), stretch)
+    following = Following(episode, level_slot, shift, tilt, stretch)
 
     if varied.any():
         fitted = np.append(varied[followed], np.ones(len(extra), dtype=bool))
@@ -44,10 +43,10 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, weight = map(np.array, zip(*errors, strict=True))
         delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
-        curves = _least_squares(curved(delta), subject, misplaced, weight)
-        following.shift[:, np.tile(fitted, 2)] += curves[0]
-        following.tilt[:, np.tile(fitted, 2)] += curves[1]
-        following.stretch[:, fitted] += _least_squares(delta, subject, misscaled[:, None], np.ones_like(weight))[0]
+        found = _least_squares(np.concatenate(curves(delta), axis=-1), subject, misplaced, weight)
+        for coefficients, more in zip((shift, tilt), found, strict=True):
+            coefficients[:, fitted] += more.T.reshape(2, -1, problem.n_slots)
+        stretch[fitted] += _least_squares(delta, subject, misscaled[:, None], np.ones_like(weight))[0].T
 
     places = {name: place for name, place in prior.places.items() if NUMBERS[name].moves_beliefs}
     at_anchor = {
@@ -100,7 +99,7 @@ def _errors(
     Last comes how much a miss matters: more where the slot has narrowed.
     """
     move, (mode, *_, root) = move[laplace.problem.log.layout.episode_subject], anchor.here
-    expected, _, stretch = following.at(move @ measure.T)
+    _, _, expected, _, stretch, _ = following.at(np.zeros(len(mode)), move @ measure.T)
     there = laplace.find_mode(prior.parameters(anchor.points + move), mode + laplace.unwhiten(root, expected))
     is_level = following.level_slot == np.arange(len(mode))
     level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))

@@ -131,7 +131,8 @@ def _add_beliefs(problem: Problem, has_likelihood: bool) -> tuple[Any, Any, Any]
     values, pulls = problem.values(parameters, epochs.epoch_episode, latent), data(problem.epoch_pulls, latent)
     sums = parts.beliefs.sums_at(values, pulls, latent)
     mean, sd = parts.beliefs.after(values, pulls, sums)
-    log_q = parts.log_probabilities(values, pulls, sums, problem.accuracy if has_likelihood else Accuracy())
+    accuracy = problem.accuracy if has_likelihood else Accuracy(np.ones(epochs.slot_of.shape, dtype=bool))
+    log_q = parts.log_probabilities(values, pulls, sums, accuracy)
 
     pm.Deterministic("world", hidden[: prior.n_world].reshape((log.n_episodes, log.n_arms)), dims=("episode", "arm"))
     if problem.n_slots > epochs.n_world:

@@ -60,7 +60,7 @@ class Whitening(Transform):
         return _filled(self.outline, iter(inputs[2:])).locate(value)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return _filled(self.outline, iter(inputs[2:])).log_jacobian()
+        return _filled(self.outline, iter(inputs[2:])).log_jacobian(value)
 
 
 class WhitenedNormalRV(SymbolicRandomVariable):

@@ -9,7 +9,8 @@ from threadpoolctl import ThreadpoolController
 
 from bayes_ilite.model.anchor import Anchor, RoughPrior, find_anchor
 from bayes_ilite.model.bending import bend
-from bayes_ilite.model.frame import Frame, Ruler
+from bayes_ilite.model.following import Ruler
+from bayes_ilite.model.frame import Frame
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.problem import Problem

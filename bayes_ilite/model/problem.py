@@ -34,7 +34,7 @@ class SlotPrior(NamedTuple):
         return x / self.scale if self.mixing is None else self._mixed(x / self.scale, xp.inv(self.mixing))
 
     def log_determinant(self) -> Any:
-        total = xp.log(self.scale[: self.n_world]).sum()
+        total = xp.log(self.scale).sum()
         return total if self.mixing is None else total + self.n_world * xp.log(xp.diagonal(self.mixing)).mean()
 
     def _mixed(self, x: Any, matrix: Any) -> Any:

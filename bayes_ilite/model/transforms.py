@@ -26,12 +26,12 @@ class Affine(NamedTuple):
         return cls(centre, root, np.linalg.inv(root))
 
     def place(self, position: Any) -> Any:
-        return self.centre + self.root @ position
+        return self.centre + (self.root * position).sum(axis=-1)
 
     def locate(self, value: Any) -> Any:
-        return self.unroot @ (value - self.centre)
+        return (self.unroot * (value - self.centre)).sum(axis=-1)
 
-    def log_jacobian(self) -> Any:
+    def log_jacobian(self, position: Any) -> Any:
         return pt.log(pt.diagonal(self.root)).sum()
 
 
@@ -63,7 +63,7 @@ class PartlyCentred(NamedTuple):
         intercept, slope = self._line()
         return (value - intercept) / slope
 
-    def log_jacobian(self) -> Any:
+    def log_jacobian(self, position: Any) -> Any:
         return pt.log(self._line()[1]).sum()
 
 
@@ -80,5 +80,5 @@ class Framed(NamedTuple):
     def locate(self, value: Any) -> Any:
         return self.frame.locate(self.prior.colour(value), self.delta)
 
-    def log_jacobian(self) -> Any:
-        return self.frame.log_jacobian(self.delta) - self.prior.log_determinant()
+    def log_jacobian(self, position: Any) -> Any:
+        return self.frame.log_jacobian(position, self.delta) - self.prior.log_determinant()

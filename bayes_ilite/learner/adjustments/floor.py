@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from bayes_ilite.arrays import without_gradient, xp
+from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.fields import SHARE, Number
 from bayes_ilite.learner.parts import Adjustment, Values
@@ -17,12 +17,11 @@ class Floor(Adjustment):
     target_accept = 0.96
 
     def after(self, values: Values, log_p: Any) -> Any:
+        from bayes_ilite.learner.kernels.water_filling import held_at_floor
+
         floor, p = values["floor"], xp.exp(log_p)
-        # Holding the j least arms gives c_j = (1 − j·floor) / (the others' sum), and the right c is the least of those.
-        rising = xp.sort(without_gradient(p), axis=-1)
-        others = 1 - xp.cumsum(rising, axis=-1) + rising
-        least = ((1 - without_gradient(floor) * xp.arange(p.shape[-1])) / others).min(axis=-1, keepdims=True)
-        held = without_gradient(least * p <= floor)
+        ratio = p / floor
+        held = held_at_floor(ratio)[0] if p.ndim == 2 else held_at_floor(ratio.reshape(-1, p.shape[-1]))[0].reshape(p.shape)
         c = (1 - floor * held.sum(axis=-1, keepdims=True)) / xp.where(held, 0.0, p).sum(axis=-1, keepdims=True)
         return xp.where(held, xp.log(floor), xp.log(c) + log_p)
 

@@ -2,27 +2,25 @@
 
 from typing import Any
 
-from bayes_ilite.arrays import without_gradient, xp
+from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.parts import Accuracy, DrawingPolicy
+from bayes_ilite.learner.parts import DrawingPolicy
 
 
 class Exploration(DrawingPolicy):
     name = "exploration"
     wording = "exploration sampling"
     invertible = False
+    magnifies_tiny = True
     target_accept = 0.92
 
     def from_greatest(self, log_chance: Any) -> Any:
         # For an arm near 1, only the others' sum still has the digits of 1 − p.
         leads = log_chance > -0.5
         others = xp.where(leads, -1e300, log_chance)
-        peak = without_gradient(others.max(axis=-1, keepdims=True))
+        peak = others.max(axis=-1, keepdims=True)
         log_others = peak + xp.log(xp.exp(others - peak).sum(axis=-1, keepdims=True))
         return xp.log_softmax(log_chance + xp.where(leads, log_others, xp.log1p(-xp.exp(others))), axis=-1)
-
-    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
-        return super().log_probabilities(mean, sd, accuracy._replace(wanted=True))
 
     def require_informative(self, arms: int) -> None:
         if arms == 2:
