@@ -1,10 +1,10 @@
 import numpy as np
 import oracles
 import pytest
+from bayes_ilite.learner.probabilities import log_probabilities, pull_back
 from scipy import optimize, special, stats
 
 import bayes_ilite as bi
-from bayes_ilite.learner.probabilities import log_probabilities, pull_back
 
 LINKS = {
     "phi": special.ndtr,

@@ -3,14 +3,14 @@
 import numpy as np
 import oracles
 import pytest
+from bayes_ilite.bayes import target
+from bayes_ilite.bayes.precondition import precondition
 from misfits import MEANS
 from scipy import special
 
 import bayes_ilite as bi
-from bayes_ilite.bayes import target
-from bayes_ilite.results.bridge import Bridge
-from bayes_ilite.bayes.precondition import precondition
 from bayes_ilite.model.problem import pose
+from bayes_ilite.results.bridge import Bridge
 
 ROUNDS = [3, 12, 30]
 ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2, 2, 2, 1, 2, 2, 2, 2, 2, 1, 2]

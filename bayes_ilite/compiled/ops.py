@@ -109,7 +109,7 @@ def _for_numba(op: KernelOp, **_: Any) -> tuple[Any, str]:
     only = "[0]" if len(kernel.outputs) == 1 else ""
     source = f"def kernel({', '.join(kernel.inputs)}): return call(({', '.join(arguments)},)){only}"
     key = hashlib.sha256(f"{_name_of(kernel)} {signature}".encode() + Path(__file__).read_bytes()).hexdigest()
-    return numba_njit(compile_numba_function_src(source, "kernel", {"np": np, "call": call})), key
+    return numba_njit(compile_numba_function_src(source, "kernel", {"__name__": __name__, "np": np, "call": call})), key
 
 
 @cache

@@ -7,7 +7,7 @@ number of any log, and PyTensor finds it again on disk.
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,23 +21,15 @@ from pytensor.graph import FunctionGraph, clone_replace, rewrite_graph
 from pytensor.graph.basic import Constant, clone_get_equiv
 from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import toposort
-from pytensor.link.numba.dispatch.basic import numba_njit
-from pytensor.link.numba.linker import NumbaLinker
 
 from bayes_ilite.compiled.graph_data import GraphData
+from bayes_ilite.compiled.ops import KernelOp
+from bayes_ilite.inference.binding import Bindable, BindingLinker, Density
 
 # A user's smaller constants are more likely axes and shapes, which rewrites need to see.
 _LEAST_DATA = 16
 # PyTensor's settings are global, and its functions keep their arguments in place.
 _one_at_a_time = threading.Lock()
-
-
-class _ReleasingLinker(NumbaLinker):
-    """Lets go of the interpreter's lock, so that chains in threads run side by side."""
-
-    def jit_compile(self, fn_and_cache: Any) -> Any:
-        function, key = fn_and_cache
-        return numba_njit(function.py_func, final_function=True, nogil=True, cache=key is not None)
 
 
 @dataclass(unsafe_hash=True)
@@ -50,8 +42,8 @@ class _Graph:
     data: Sequence[Any] = field(compare=False)
 
 
-def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequence[Any]) -> Callable[[np.ndarray], Any]:
-    """A function from a position to the log density, its gradient, and then the values of `kept`.
+def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequence[Any]) -> Callable[[], Density]:
+    """A maker of the model's Density, whose other outputs are the values of `kept`.
 
     The position is the model's value variables, which have these shapes, laid end to end.
     """
@@ -62,16 +54,9 @@ def compile_density(model: Any, shapes: Sequence[tuple[int, ...]], kept: Sequenc
         # The cache keeps this graph as a key, and need not keep its data.
         graph.model, graph.kept, graph.data = None, (), ()
         arguments = [np.array(value, order="C") for value in prepare(*values)]
-    if len(shapes) == len(shapes[0]) == 1:
-        return lambda position: function(position, *arguments)
-    ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)]).tolist()
-    places = [(slice(start, end), shape) for start, end, shape in zip(ends, ends[1:], shapes, strict=False)]
-
-    def density(position: np.ndarray) -> Any:
-        found = function(*[position[place].reshape(shape) for place, shape in places], *arguments)
-        return found[0], np.concatenate(found[1 : 1 + len(places)], axis=None), *found[1 + len(places) :]
-
-    return density
+    ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)])
+    places = [np.array([start, end, *shape]) for start, end, shape in zip(ends, ends[1:], shapes, strict=False)]
+    return partial(function.bind, [*places, *arguments])
 
 
 def _is_data(leaf: Any) -> bool:
@@ -125,11 +110,20 @@ def _density_on(data: list[Any], graph: _Graph) -> list[Any]:
     terms = transformed_conditional_logp([twin[rv] for rv in model.basic_RVs], **mappings)
     others = replace_rvs_by_values([twin[variable] for variable in (*model.potentials, *graph.kept)], **mappings)
     potentials, kept = others[: len(model.potentials)], others[len(model.potentials) :]
-    return [pt.add(*(term.sum() for term in (*terms, *potentials)), 0.0), *kept]
+    density = pt.add(*(term.sum() for term in (*terms, *potentials)), 0.0)
+    return [density, *(_within(density, variable) for variable in kept)]
+
+
+def _within(density: Any, variable: Any) -> Any:
+    """A kernel's result as the density already has it. PyMC has rewritten that graph, so the two would not merge."""
+    if variable.owner is None or not isinstance(variable.owner.op, KernelOp):
+        return variable
+    calls = [node for node in toposort([density]) if node.op == variable.owner.op]
+    return calls[0].outputs[variable.index] if len(calls) == 1 else variable
 
 
 @lru_cache(maxsize=64)
-def _compile(graph: _Graph) -> tuple[Callable, Callable]:
+def _compile(graph: _Graph) -> tuple[Callable, Bindable]:
     """A function from the data to the arguments, and the compiled density."""
     data, free = [variable.type() for variable in graph.data], graph.model.value_vars
     merged = FunctionGraph(outputs=_density_on(data, graph), copy_inputs=False)
@@ -141,10 +135,22 @@ def _compile(graph: _Graph) -> tuple[Callable, Callable]:
     density, *kept = clone_replace(merged.outputs, dict(zip(fixed, arguments, strict=True)))
     density, *kept = rewrite_graph([density, *kept], include=("canonicalize", "stabilize"))
     gradients = pytensor.grad(density, free, disconnected_inputs="ignore")
+    outputs = [density, pt.concatenate([gradient.ravel() for gradient in gradients]), *kept]
+    # Each value variable's place: where it starts and ends in the position, then its shape.
+    position, places = pt.dvector(), [pt.lvector() for _ in free]
+    pieces = {
+        variable: variable.type.filter_variable(
+            position[place[0] : place[1]]
+            .reshape([place[2 + axis] for axis in range(variable.ndim)])
+            .astype(variable.dtype)
+        )
+        for variable, place in zip(free, places, strict=True)
+    }
+    outputs = clone_replace(outputs, pieces)
     # Shape inference walks through sets, so it would give another graph, and miss the cache, in another process.
-    mode = Mode(_ReleasingLinker(), get_mode("NUMBA").provided_optimizer).excluding("ShapeOpt")
+    mode = Mode(BindingLinker(), get_mode("NUMBA").provided_optimizer).excluding("ShapeOpt")
     with graph.model:
-        function = compile_for_pymc([*free, *arguments], [density, *gradients, *kept], mode=mode, on_unused_input="ignore")
+        function = compile_for_pymc([position, *places, *arguments], outputs, mode=mode, on_unused_input="ignore")
     return prepare, function.vm.jit_fn
 
 

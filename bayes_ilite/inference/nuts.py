@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from bayes_ilite.errors import InputError
+from bayes_ilite.inference.binding import Density
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.arviz_compat import arviz
 
@@ -25,12 +26,12 @@ _STATISTICS = {
 
 
 class Target(NamedTuple):
-    """`density(position)` gives the log density, its gradient, and arrays to keep in these dtypes.
+    """`make_density()` makes a Density, whose other outputs are kept in these `dtypes`.
 
     Chains start within 1 of `centre`.
     """
 
-    density: Callable[[np.ndarray], Any]
+    make_density: Callable[[], Density]
     dtypes: Sequence[Any]
     centre: np.ndarray
 
@@ -80,7 +81,7 @@ class _Chain:
     """A sampler of its own, since nutpie does not tell a callback which chain it serves."""
 
     def __init__(self, target: Target, plan: Plan, kept: list[np.ndarray]) -> None:
-        self.target, self.plan, self.kept = target, plan, kept
+        self.target, self.plan, self.kept, self.density = target, plan, kept, target.make_density()
         self.done, self.sampler = 0, cast(Any, None)
 
     def start(self, seed: int) -> None:
@@ -89,13 +90,19 @@ class _Chain:
 
         if self.sampler is not None:
             return
-        plan, (density, _, centre) = self.plan, self.target
+        plan, density, centre = self.plan, self.density, self.target.centre
 
         def log_density(position: np.ndarray) -> Any:
-            return density(position)[:2]
+            return density(position, False)[:2]
 
         compiled = from_pyfunc(
-            len(centre), lambda: log_density, lambda *_: self.record, [], [], [], make_initial_point_fn=self.target.start
+            len(centre),
+            lambda: log_density,
+            lambda *_: self.record,
+            [],
+            [],
+            [],
+            make_initial_point_fn=self.target.start,
         )
         settings = {"draws": plan.draws * plan.thin, "tune": plan.tune, "target_accept": plan.target_accept}
         quiet = {"progress_bar": False, "blocking": False, "return_raw_trace": True}
@@ -112,7 +119,7 @@ class _Chain:
         if self.done == self.plan.steps:
             ctypes.pythonapi.PyGILState_Release(self.claim)
         if draw >= 0 and not skipped:
-            for array, value in zip(self.kept, self.target.density(position)[2:], strict=True):
+            for array, value in zip(self.kept, self.density(position, True)[2], strict=True):
                 array[draw] = value
         return {}
 
@@ -125,8 +132,13 @@ class _Chain:
         plan, self.sampler = self.plan, None
         if self.done != plan.steps:
             raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
-        found = {name: table.column(theirs).to_numpy()[plan.tune :].reshape(-1, plan.thin) for theirs, name in _STATISTICS.items()}
-        return {name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()}
+        found = {
+            name: table.column(theirs).to_numpy()[plan.tune :].reshape(-1, plan.thin)
+            for theirs, name in _STATISTICS.items()
+        }
+        return {
+            name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()
+        }
 
     def cancel(self) -> None:
         if self.sampler is not None:
@@ -137,7 +149,7 @@ class _Chain:
 
 def _trial(target: Target) -> list[np.ndarray]:
     for seed in range(100):
-        density, gradient, *kept = target.density(target.start(seed))
+        density, gradient, kept = target.make_density()(target.start(seed), True)
         if np.isfinite(density) and np.isfinite(gradient).all():
             return kept
     raise InputError("the model's log density is not finite at any starting point; model.debug() shows which term")

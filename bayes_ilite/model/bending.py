@@ -31,7 +31,9 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
     measure = np.vstack([(unit[:, None] * features.measure)[followed], extra])
     shift, tilt = np.zeros((2, 2, len(measure), problem.n_slots))
     stretch = np.zeros(shift.shape[1:])
-    shift[0, : followed.sum()], stretch[: followed.sum()] = ((slopes / unit).T[followed] for slopes in (anchor.shift, anchor.stretch))
+    shift[0, : followed.sum()], stretch[: followed.sum()] = (
+        (slopes / unit).T[followed] for slopes in (anchor.shift, anchor.stretch)
+    )
     episode = problem.epochs.episode
     level_slot = episode * problem.log.n_arms + problem.by_pulls[episode, 0]
     following = Following(episode, level_slot, shift, tilt, stretch)

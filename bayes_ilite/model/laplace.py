@@ -151,9 +151,10 @@ class Laplace:
 
     def inverse_world_root(self, parameters: Parameters) -> np.ndarray:
         """(episode, arm, arm) triangular matrices that make the true means standard normal under their prior."""
-        prior, arms = self.problem.slot_prior(parameters), self.problem.log.n_arms
-        unmixing = np.eye(arms) if prior.mixing is None else np.linalg.inv(prior.mixing)
-        return unmixing / self.world_of(prior.scale).swapaxes(1, 2)
+        log = self.problem.log
+        sd, mixing = self.parts.beliefs.world_prior(self.problem.values(parameters, np.arange(log.n_episodes)))
+        unmixing = np.eye(log.n_arms) if mixing is None else np.linalg.inv(mixing)
+        return unmixing / (sd * np.ones((log.n_episodes, 1)))[:, None]
 
     def _latent(self, x: np.ndarray) -> np.ndarray:
         return add_up(x, self.problem.epochs.slot_of, *self.problem.paths)[0]

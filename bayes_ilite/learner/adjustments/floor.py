@@ -21,7 +21,11 @@ class Floor(Adjustment):
 
         floor, p = values["floor"], xp.exp(log_p)
         ratio = p / floor
-        held = held_at_floor(ratio)[0] if p.ndim == 2 else held_at_floor(ratio.reshape(-1, p.shape[-1]))[0].reshape(p.shape)
+        held = (
+            held_at_floor(ratio)[0]
+            if p.ndim == 2
+            else held_at_floor(ratio.reshape(-1, p.shape[-1]))[0].reshape(p.shape)
+        )
         c = (1 - floor * held.sum(axis=-1, keepdims=True)) / xp.where(held, 0.0, p).sum(axis=-1, keepdims=True)
         return xp.where(held, xp.log(floor), xp.log(c) + log_p)
 

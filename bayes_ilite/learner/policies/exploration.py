@@ -17,7 +17,7 @@ class Exploration(DrawingPolicy):
     def from_greatest(self, log_chance: Any) -> Any:
         # For an arm near 1, only the others' sum still has the digits of 1 − p.
         leads = log_chance > -0.5
-        others = xp.where(leads, -1e300, log_chance)
+        others = xp.where(leads, -1e30, log_chance)
         peak = others.max(axis=-1, keepdims=True)
         log_others = peak + xp.log(xp.exp(others - peak).sum(axis=-1, keepdims=True))
         return xp.log_softmax(log_chance + xp.where(leads, log_others, xp.log1p(-xp.exp(others))), axis=-1)
