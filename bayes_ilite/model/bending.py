@@ -6,14 +6,16 @@ from scipy.special import ndtri
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.model.anchor import Anchor, RoughPrior
 from bayes_ilite.model.following import Following, Ruler, curves
-from bayes_ilite.model.laplace import Laplace
-from bayes_ilite.model.parameters import SHARED
+from bayes_ilite.model.laplace import Laplace, Linearised
+from bayes_ilite.model.parameters import SHARED, Parameters
 
 # In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
-_REACH = 1.6
+_REACH = 1.3
 _PAIRS_A_FEATURE = 3
 _MOST_ARMS = 8
-_RIDGE = 1e-3
+_RIDGE = 1e-2
+# A point counts by its marginal likelihood to this power, where that is below the anchor's.
+_TEMPER = 0.25
 # The mode is linear in a signed number such as a prior mean. Within this Δ, so are the curves.
 _STRAIGHT = 0.01
 
@@ -43,12 +45,17 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         moves = _spread_out(anchor.belief.covariance, _PAIRS_A_FEATURE * fitted.sum())
         moves = moves @ features.measure[varied].T @ features.direction[varied]
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
-        misplaced, misscaled, weight = map(np.array, zip(*errors, strict=True))
+        misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
         delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
-        found = _least_squares(np.concatenate(curves(delta), axis=-1), subject, misplaced, weight)
-        for coefficients, more in zip((shift, tilt), found, strict=True):
+        at_anchor = _log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
+        plausible = np.exp(_TEMPER * np.minimum(marginal - at_anchor, 0))[:, subject]
+        terms = np.concatenate(curves(delta), axis=-1)
+        # A miss of the tilt is multiplied by the level, which stretches too.
+        weights = narrowing**2, (narrowing / narrowing[:, level_slot]) ** 2
+        for part, (coefficients, weight) in enumerate(zip((shift, tilt), weights, strict=True)):
+            more = _least_squares(terms, subject, misplaced[:, part], weight * plausible)
             coefficients[:, fitted] += more.T.reshape(2, -1, problem.n_slots)
-        stretch[fitted] += _least_squares(delta, subject, misscaled[:, None], np.ones_like(weight))[0].T
+        stretch[fitted] += _least_squares(delta, subject, misscaled, plausible).T
 
     places = {name: place for name, place in prior.places.items() if NUMBERS[name].moves_beliefs}
     at_anchor = {
@@ -58,7 +65,7 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
 
 
 def _extra_features(prior: RoughPrior, varied: np.ndarray) -> np.ndarray:
-    """Each arm's own value, if they vary apart; and the mirror image of the fields that are not per arm.
+    """For a per-arm field: each arm's own value, and sharper curves for their mean. For the others, the mirror image.
 
     The curves level off as Δ grows, which suits a prior variance only.
     """
@@ -66,8 +73,8 @@ def _extra_features(prior: RoughPrior, varied: np.ndarray) -> np.ndarray:
     for name, departs, row in zip(*(column[varied] for column in features[:3]), strict=True):
         if departs:
             rows.append(row + features.measure[features.field == name][0])
-        elif not NUMBERS[name].per_arm:
-            rows.append(-row)
+        else:
+            rows.append(2 * row if NUMBERS[name].per_arm else -row)
     return np.reshape(rows, (-1, features.measure.shape[1]))
 
 
@@ -83,13 +90,13 @@ def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
 
 
 def _least_squares(terms: np.ndarray, subject: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """(part, slot, term) coefficients, from (point, subject, term) `terms` and (point, part, slot) `wanted`."""
-    found = np.empty((*wanted.shape[1:], terms.shape[2]))
+    """(slot, term) coefficients, from (point, subject, term) `terms` and (point, slot) `wanted` and `weight`."""
+    found = np.empty((wanted.shape[1], terms.shape[2]))
     for s in range(terms.shape[1]):
         own, rows = subject == s, terms[:, s]
         weighted = weight[:, own].T[:, None] * rows.T
         gram = weighted @ rows + _RIDGE * np.eye(rows.shape[1])
-        found[:, own] = np.linalg.solve(gram, weighted @ wanted[..., own].transpose(2, 0, 1)).transpose(2, 0, 1)
+        found[own] = np.linalg.solve(gram, weighted @ wanted[:, own].T[..., None])[..., 0]
     return found
 
 
@@ -98,13 +105,21 @@ def _errors(
 ) -> tuple[np.ndarray, ...]:
     """What the slopes miss after the subjects' `move`, of the mode and the level's direction, and of the log scales.
 
-    Last comes how much a miss matters: more where the slot has narrowed.
+    Then how much a miss matters: more where the slot has narrowed, and where the log marginal likelihood is high.
     """
     move, (mode, *_, root) = move[laplace.problem.log.layout.episode_subject], anchor.here
     _, _, expected, _, stretch, _ = following.at(np.zeros(len(mode)), move @ measure.T)
-    there = laplace.find_mode(prior.parameters(anchor.points + move), mode + laplace.unwhiten(root, expected))
+    parameters = prior.parameters(anchor.points + move)
+    there = laplace.find_mode(parameters, mode + laplace.unwhiten(root, expected))
     is_level = following.level_slot == np.arange(len(mode))
     level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))
     misplaced, scale = laplace.whiten(root, there.x - mode) - expected, there.root.scale / root.scale
     tilt = np.where(is_level, 0, level / level[following.level_slot])
-    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale
+    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, _log_marginal(laplace, parameters, there)
+
+
+def _log_marginal(laplace: Laplace, parameters: Parameters, mode: Linearised) -> np.ndarray:
+    """Each subject's, by Laplace's approximation."""
+    problem = laplace.problem
+    by_episode = laplace.log_density(parameters, mode.x) + np.bincount(problem.epochs.episode, np.log(mode.root.scale))
+    return np.bincount(problem.log.layout.episode_subject, by_episode)
