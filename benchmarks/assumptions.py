@@ -35,7 +35,7 @@ def unknown_cost():
         for learner in (PHI, VAGUE):
             fit = bi.fit(log, learner, seed=0, progress=False)
             times.append(time.perf_counter())
-        rows.append((*np.diff(times), fit.diagnose().ok, fit._record.target_accept < 0.99))
+        rows.append((*np.diff(times), fit.diagnose().ok, fit.posterior.record.attempts == 1))
     fixed, unknown, ok, once = np.transpose(rows)
     ratio = unknown / fixed
     return [

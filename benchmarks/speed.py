@@ -5,11 +5,13 @@ BASELINE_DRAWS and BASELINE_TUNE shorten the baseline's run from fit's defaults,
 
 import multiprocessing
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import baseline
@@ -122,27 +124,76 @@ def growth():
     return [row | {"ratio": row["s"] / rows[0]["s"]} for row in rows]
 
 
+def own_models():
+    """K = 4, T = 2,000, warm: medians over 8 logs, and the ratio to the same log's `Unknown` twin or plain fit."""
+    import pymc as pm
+    from misfits import Sticky
+
+    fit_sticky = runpy.run_path(str(Path(__file__).parents[1] / "models/sticky_choices.py"))["fit_sticky"]
+    quiet = {"seed": 0, "progress": False}
+
+    def log_normal(log):
+        with pm.Model() as model:
+            bi.build_model(log, bi.Learner("phi", prior_variance=pm.LogNormal("variance", 0, np.log(4))))
+        return bi.sample(model, **quiet)
+
+    def twin(log):
+        return bi.fit(log, bi.Learner("phi", prior_variance=bi.Unknown(1, 4)), **quiet)
+
+    cases = {
+        "pm.LogNormal prior variance": (PHI, log_normal, twin),
+        "sticky_choices.py": (
+            Sticky(),
+            lambda log: fit_sticky(log, PHI, **quiet)[0],
+            lambda log: bi.fit(log, PHI, **quiet),
+        ),
+    }
+    for name, (player, own, usual) in cases.items():
+        logs = [run.log for run in bi.simulate_runs(player, MEANS, 2000, 8, seed=0)]
+        own(logs[0]), usual(logs[0])
+        times, fits = zip(*(timed(partial(own, log)) for log in logs), strict=True)
+        ratios = np.divide(times, [timed(partial(usual, log))[0] for log in logs])
+        converged = np.mean([fit.diagnose().ok for fit in fits])
+        yield {
+            "model": name,
+            "s": np.median(times),
+            "ratio": np.median(ratios),
+            "worst": ratios.max(),
+            "converged": converged,
+        }
+
+
+def plain_pm_sample():
+    """pm.sample(nuts_sampler="nutpie") on build_model, K = 4, T = 2,000; the time includes compiling."""
+    import pymc as pm
+
+    with bi.build_model(bi.simulate(PHI, MEANS, 2000, seed=1).log, PHI):
+        seconds, idata = timed(lambda: pm.sample(nuts_sampler="nutpie", chains=2, random_seed=0, progressbar=False))
+    ess = min(float(arviz().ess(idata.posterior["gap"][:, :, -1, arm].to_numpy())) for arm in range(3))
+    return [{"s": seconds, "steps a draw": float(idata.sample_stats["n_steps"].mean()), "ESS a draw": ess / 2000}]
+
+
 def start_up():
     """A new process that imports, reads and fits K = 4, T = 2,000, with the compiled code on disk and without."""
     log = bi.simulate(PHI, MEANS, 2000, seed=1).log
     with tempfile.TemporaryDirectory() as folder:
         log.to_frame().to_csv(path := Path(folder, "log.csv"), index=False)
-        script = (
-            f"import bayes_ilite as bi; bi.fit(bi.read_log({str(path)!r}), bi.Learner('phi'), seed=0, progress=False)"
-        )
+        caches = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
 
-        def seconds(code, repeats, **variables):
-            return timed(
-                lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables), repeats
-            )[0]
+        def seconds(code, repeats=1):
+            return timed(lambda: subprocess.run([sys.executable, "-c", code], check=True, env=caches), repeats)[0]
+
+        def fitting(learner):
+            return f"import bayes_ilite as bi; bi.fit(bi.read_log({str(path)!r}), bi.Learner({learner}), seed=0)"
 
         row = {
-            "warm fit": _warm_fit(log, PHI)[0],
+            "cold": seconds(fitting("'phi'")),
+            "cached": seconds(fitting("'phi'"), 3),
             "import pymc": seconds("import pymc", 3),
-            "cached": seconds(script, 3),
         }
-        row["cold"] = seconds(script, 1, NUMBA_CACHE_DIR=folder)
-    return [row | {"cached over allowance": row["cached"] / (2 * row["import pymc"] + row["warm fit"])}]
+        row["then thompson"] = seconds(fitting("'thompson'"))
+        row["then Unknown(1, 4)"] = seconds(fitting("'phi', prior_variance=bi.Unknown(1, 4)"))
+    return [row]
 
 
 def closed_form():
@@ -162,4 +213,4 @@ def closed_form():
 
 
 if __name__ == "__main__":
-    main(against_numpyro, against_pymc, growth, start_up, closed_form)
+    main(against_numpyro, against_pymc, growth, own_models, plain_pm_sample, start_up, closed_form)

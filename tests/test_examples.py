@@ -75,6 +75,7 @@ def test_examples_and_links_in_the_docs_work(path, monkeypatch, tmp_path):
     text, names = path.read_text(encoding="utf-8"), {}
     for language, title, body in re.findall(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', text, re.S | re.M):
         if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
             Path(title).write_text(body, encoding="utf-8")
         elif language == "python":
             exec(body, names)

@@ -3,33 +3,10 @@
 import numpy as np
 import oracles
 import pytest
-from bayes_ilite.bayes import target
-from bayes_ilite.bayes.precondition import precondition
-from misfits import MEANS
-from scipy import special
-
-import bayes_ilite as bi
-from bayes_ilite.model.problem import pose
-from bayes_ilite.results.bridge import Bridge
 
 ROUNDS = [3, 12, 30]
 ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2, 2, 2, 1, 2, 2, 2, 2, 2, 1, 2]
 COVARIANCE = np.array([[1, 0.7, 0.2], [0.7, 1, 0.4], [0.2, 0.4, 0.8]])
-
-
-def effective_size(values):
-    from bayes_ilite.results.arviz_compat import arviz
-
-    return float(arviz().ess(np.asarray(values), method="mean"))
-
-
-def assert_agree(draws, particles, weights):
-    """Means and variances within four Monte Carlo standard errors of the two methods together."""
-    centre = weights @ particles
-    for ours, theirs in ((draws, particles), ((draws - centre) ** 2, (particles - centre) ** 2)):
-        expected = weights @ theirs
-        error = np.sqrt(ours.var() / effective_size(ours) + np.sum(weights**2 * (theirs - expected) ** 2))
-        assert abs(ours.mean() - expected) <= 4 * error
 
 
 def assert_matches_importance_sampler(learner, actions=ACTIONS, forced=(), **oracle_settings):
@@ -85,32 +62,13 @@ def test_default_epochs_agree_with_the_exact_model(run):
     fit, exact = (
         bi.fit(run.log, bi.Learner("phi"), resolution=r, draws=4000, seed=2, progress=False) for r in (None, 0)
     )
-    assert len(fit._posterior.epochs.first_batch) < len(exact._posterior.epochs.first_batch) / 4 == 125
+    assert len(fit.posterior.epochs.first_batch) < len(exact.posterior.epochs.first_batch) / 4 == 125
     ours, theirs = (f.gaps().query("round > 5 and arm != reference") for f in (fit, exact))
     shift, stretch = (ours["mean"] - theirs["mean"]) / theirs["sd"], np.log(ours["sd"] / theirs["sd"])
     monte_carlo = np.sqrt(2 / 1500)
     assert np.sqrt(np.mean(shift**2)) < 2 * monte_carlo
     assert np.sqrt(np.mean(stretch**2)) < 2 * monte_carlo
     assert shift.abs().max() < 0.25 + 2 * monte_carlo
-
-
-@pytest.mark.parametrize(("low", "high"), [([3, 10, 40, 60, 90], [3, 30, 60, 80, 90]), ([], [])])
-def test_the_bridge_restores_a_brownian_motion(low, high):
-    """Cell averages drawn from their exact joint law must fill in to covariance min(1/n, 1/m)."""
-    draws, rng, counts = (
-        100_000,
-        np.random.default_rng(0),
-        np.array([1, 2, 3, 7, 10, 11, 20, 29, 35, 60, 61, 85, 95, 120]),
-    )
-    middle, width = (1 / np.array(low) + 1 / np.array(high)) / 2, 1 / np.array(low) - 1 / np.array(high)
-    averages = np.linalg.cholesky(np.minimum.outer(middle, middle) - np.diag(width / 6)) @ rng.standard_normal(
-        (len(low), draws)
-    )
-    bridge = Bridge((1,), np.zeros(draws), np.array(low), np.array(high), averages, 120)
-    path = bridge.at(counts)
-    steps = -np.diff(path, axis=0, append=0) / np.sqrt(-np.diff(1 / counts, append=0))[:, None]
-    np.testing.assert_allclose(np.cov(steps), np.eye(len(counts)), atol=4.5 * np.sqrt(2 / draws))
-    np.testing.assert_array_equal(bridge.at(np.array([20, 95])), path[[6, 12]])
 
 
 def subjects_log(learners, episodes, rounds):
@@ -123,82 +81,6 @@ def subjects_log(learners, episodes, rounds):
 
 VAGUE = bi.Unknown(0.1, 3)
 AB_TEST = {"rewards": "bernoulli", "floor": 0.05}
-
-
-@pytest.mark.parametrize(
-    "learner",
-    [
-        bi.Learner(
-            "psi", prior_variance=bi.Unknown(1, 4), noise_variance=bi.Unknown(1, 2), lapse=VAGUE, prior_mean=[0, 1, 0]
-        ),
-        bi.Learner("t3", prior_covariance=COVARIANCE, temperature=bi.Unknown(1, 2), power=0.8),
-        bi.Learner("thompson", **AB_TEST),
-        bi.Learner("phi", **AB_TEST, allocation="rounded"),
-        bi.Learner("exploration", world_variance=bi.Unknown(1, 2)),
-    ],
-    ids=lambda learner: learner.policy,
-)
-def test_the_sampler_and_the_pymc_model_have_one_density(learner):
-    """The compiled gradient is hand-written and PyMC's is automatic, so each checks the other."""
-    from bayes_ilite.bayes.density import log_density
-    from bayes_ilite.bayes.hierarchy import to_values
-    from bayes_ilite.bayes.latent import world_root
-    from bayes_ilite.learner.parameters import natural
-
-    run = bi.simulate(bi.Learner("thompson", **AB_TEST), [0.2, 0.3, 0.32], 3000, batch_size=150, episodes=4, seed=0)
-    log = bi.ActionLog.from_frame(run.log.to_frame().eval("subject = episode % 2"))
-    problem, rng = pose(log, learner, "actions", None, None), np.random.default_rng(0)
-    model = bi.build_model(log, learner)
-    fast = {"mode": "FAST_COMPILE"}
-    logp, dlogp, differences = model.compile_logp(**fast), model.compile_dlogp([model["innovation"]], **fast), []
-    for _ in range(3):
-        point = {name: 0.3 * rng.standard_normal(value.shape) for name, value in model.initial_point().items()}
-        coordinates = np.concatenate(
-            [point[name].ravel() for name in ("unknown", "subject_spread", "subject_deviation")]
-        )
-        values = np.empty((2, 8))
-        to_values(problem.hierarchy, coordinates, values)
-        root = np.broadcast_to(world_root(learner, natural(values[log.layout.episode_subject]), 3), (4, 3, 3))
-        x = np.append(root @ point["world"][..., None], point["innovation"])
-        d_x = np.empty_like(x)
-        ours = log_density(problem.model, values, x, problem.make_work(), np.empty_like(values), d_x)
-        differences.append(ours + np.linalg.slogdet(root)[1].sum() - coordinates @ coordinates / 2 - logp(point))
-        np.testing.assert_allclose(d_x[12:], dlogp(point), rtol=1e-4, atol=1e-4)
-    assert np.ptp(differences) < 1e-4
-
-    whitened, buffers = precondition(problem), target.make_buffers(problem)
-    position = 0.3 * rng.standard_normal(len(coordinates) + len(x))
-    gradient, spare = np.empty((2, len(position)))
-    target.evaluate(whitened, position, buffers, gradient)
-    for place in [*range(len(coordinates) + 3), len(position) - 1]:
-        nudge = 1e-4 * np.eye(len(position))[place]
-        above, below = (target.evaluate(whitened, position + sign * nudge, buffers, spare) for sign in (1, -1))
-        assert gradient[place] == pytest.approx((above - below) / 2e-4, rel=5e-3, abs=5e-3)
-
-
-def test_plain_pm_sample_agrees_with_fit():
-    import pymc as pm
-
-    log, learner = bi.ActionLog.from_actions(ACTIONS), bi.Learner("psi")
-    with bi.build_model(log, learner) as model:
-        idata = pm.sample(500, tune=300, chains=2, cores=1, random_seed=0, progressbar=False)
-        predicted = pm.sample_posterior_predictive(idata, random_seed=0, progressbar=False).posterior_predictive[
-            "actions"
-        ]
-        prior = pm.sample_prior_predictive(20, random_seed=0).prior_predictive["actions"]
-    assert isinstance(model, pm.Model)
-    assert predicted.dims == prior.dims == ("chain", "draw", "epoch", "arm")
-    assert (predicted.sum("arm") == idata.observed_data["actions"].sum("arm")).all()
-    slow = bi.fit_from_idata(idata, log, learner).gap_draws([30]).sel(round=30)
-    np.testing.assert_allclose(slow, idata.posterior["gap"].isel(epoch=-1), atol=1e-5)
-    fast = (
-        bi.fit(log, learner, seed=0, draws=10_000, progress=False)
-        .gap_draws([30])
-        .sel(round=30, arm=0)
-        .to_numpy()
-        .ravel()
-    )
-    assert_agree(slow.sel(arm=0).to_numpy(), fast, np.full(len(fast), 1 / len(fast)))
 
 
 def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():

@@ -1,10 +1,13 @@
 import numpy as np
 import oracles
+import pytensor
+import pytensor.tensor as pt
 import pytest
-from bayes_ilite.learner.probabilities import log_probabilities, pull_back
 from scipy import optimize, special, stats
 
 import bayes_ilite as bi
+from bayes_ilite.learner.parts import Accuracy
+from bayes_ilite.learner.values import known_values
 
 LINKS = {
     "phi": special.ndtr,
@@ -16,9 +19,16 @@ LINKS = {
 }
 
 
+def log_probabilities(learner, mean, sd, shape):
+    """From (row, arm) beliefs of this shape, as arrays or in a graph."""
+    parts, accuracy = learner.parts, Accuracy(np.ones(shape, dtype=bool))
+    values = known_values(learner, range(shape[-1]))
+    return parts.after_policy(values, parts.policy.log_probabilities(mean, sd, accuracy))
+
+
 def probabilities(policy, mean, sd, **settings):
-    learner = bi.Learner(policy, **settings)
-    return np.exp(log_probabilities(learner._rule(np.shape(mean)[-1]), mean, sd, learner.lapse))
+    rows = np.broadcast_arrays(np.atleast_2d(mean), sd)
+    return np.exp(log_probabilities(bi.Learner(policy, **settings), *rows, rows[0].shape)).reshape(np.shape(mean))
 
 
 def random_beliefs(seed, rows, arms, decades=3):
@@ -99,12 +109,14 @@ BELIEFS = {
 def test_gradients_match_finite_differences(policy, settings, case):
     mean, sd = map(np.array, BELIEFS[case])
     learner, counts = bi.Learner(policy, **settings), np.array([5.0, 2.0, 1.0])[: len(mean)]
-    rule, nudges = learner._rule(len(mean)), 1e-4 * np.diag(sd)
+    nudges = 1e-4 * np.diag(sd)
 
     def total(m, s):
-        return log_probabilities(rule, m, s, learner.lapse) @ counts
+        return log_probabilities(learner, *np.broadcast_arrays(m, s), nudges.shape) @ counts
 
-    d_mean, d_sd, _ = pull_back(rule, mean, sd, learner.lapse, counts)
+    given = pt.dmatrices(2)
+    gradients = pytensor.grad((log_probabilities(learner, *given, (1, len(mean))) * counts).sum(), given)
+    (d_mean,), (d_sd,) = pytensor.function(given, gradients, mode="FAST_COMPILE")(mean[None], sd[None])
     np.testing.assert_allclose(
         d_mean * sd, (total(mean + nudges, sd) - total(mean - nudges, sd)) / 2e-4, rtol=1e-3, atol=1e-4
     )
