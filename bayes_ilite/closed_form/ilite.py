@@ -56,10 +56,10 @@ class ClosedForm:
         return step_table(self.log, all_steps(self.log), self.references, **values)
 
     def __repr__(self) -> str:
-        others = self.gap_array.size - len(self.gap_array)
+        others, relevant = self.gap_array.size - len(self.gap_array), self.relevant_pulls.sum()
         lines = [
             f"Closed-form iLITE with link {self.link.name} and estimator {self.estimator!r}",
-            f"{self.relevant_pulls.sum():,} of {self.log.n_rounds:,} rounds are relevant at threshold {self.threshold:g}",
+            f"{relevant:,} of {self.log.n_rounds:,} rounds are relevant at threshold {self.threshold:g}",
             f"{np.isnan(self.gap_array).sum():,} of {others:,} gaps are missing: a probability was 0, 1 or absent",
         ]
         if isinstance(self.learner.prior_variance, Unknown):

@@ -62,7 +62,7 @@ class KernelOp(Op):
             return [grad_not_implemented(self, place, value) for place, value in enumerate(inputs)]
         known = dict(zip(forward.inputs, inputs, strict=True)) | dict(zip(forward.outputs, outputs, strict=True))
         known |= {f"d_{name}": value for name, value in zip(forward.outputs, cotangents, strict=True)}
-        results = KernelOp(backward)(*(known[name] for name in backward.inputs), return_list=True)
+        results: Any = KernelOp(backward)(*(known[name] for name in backward.inputs), return_list=True)
         found = dict(zip(backward.outputs, results, strict=True))
         return [found.get(f"d_{name}", DisconnectedType()()) for name in forward.inputs]
 

@@ -43,10 +43,10 @@ Density = Callable[[np.ndarray, bool], tuple[float, np.ndarray, Any]]
 class BindingLinker(NumbaLinker):
     """Makes a function's `vm.jit_fn` a `Bindable`."""
 
-    def fgraph_convert(self, fgraph: Any, **options: Any) -> Any:
+    def fgraph_convert(self, fgraph: Any, *_: Any, **options: Any) -> Any:
         return numba_funcify_and_cache_key(fgraph, **options)
 
-    def jit_compile(self, fn_and_cache: Any) -> "Bindable":
+    def jit_compile(self, fn_and_cache: Any) -> Any:
         return Bindable(*fn_and_cache)
 
 

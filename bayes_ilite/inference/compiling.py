@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pytensor
@@ -129,12 +129,12 @@ def _compile(graph: _Graph) -> tuple[Callable, Bindable]:
     merged = FunctionGraph(outputs=_density_on(data, graph), copy_inputs=False)
     MergeOptimizer().rewrite(merged)
     fixed = _last_fixed(merged, data, free)
-    prepare = pytensor.function(data, fixed, mode=Mode("py", None), on_unused_input="ignore")
+    prepare = pytensor.function(data, fixed, mode=Mode("py", "None"), on_unused_input="ignore")
 
     arguments = [variable.type() for variable in fixed]
     density, *kept = clone_replace(merged.outputs, dict(zip(fixed, arguments, strict=True)))
-    density, *kept = rewrite_graph([density, *kept], include=("canonicalize", "stabilize"))
-    gradients = pytensor.grad(density, free, disconnected_inputs="ignore")
+    density, *kept = cast(Any, rewrite_graph([density, *kept], include=("canonicalize", "stabilize")))
+    gradients: Any = pytensor.grad(density, free, disconnected_inputs="ignore")
     outputs = [density, pt.concatenate([gradient.ravel() for gradient in gradients]), *kept]
     # Each value variable's place: where it starts and ends in the position, then its shape.
     position, places = pt.dvector(), [pt.lvector() for _ in free]
@@ -156,11 +156,8 @@ def _compile(graph: _Graph) -> tuple[Callable, Bindable]:
 
 def _last_fixed(graph: FunctionGraph, data: list[Any], free: list[Any]) -> list[Any]:
     """The tensors that depend on data and on no free variable, and that something else needs."""
-    of_data, moving, found = (
-        {*data, *(leaf for leaf in graph.inputs if isinstance(leaf, SharedVariable))},
-        set(free),
-        {},
-    )
+    of_data = {*data, *(leaf for leaf in graph.inputs if isinstance(leaf, SharedVariable))}
+    moving, found = set(free), dict[Any, None]()
 
     def need(variable: Any) -> None:
         if variable in of_data and variable not in moving:

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from pytensor.graph import ancestors
 
-from bayes_ilite.arrays import is_symbolic
 from bayes_ilite.errors import InputError, listing
+from bayes_ilite.learner.fields import name_of
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
@@ -69,13 +68,7 @@ def fit_from_idata(
     checksums = (
         tuple(drawn[signature.NAME][0, 0].to_numpy().astype(np.int64).tolist()) if signature.NAME in drawn else ()
     )
-    foreign = set(kept.data_vars) - {
-        *normals,
-        *hierarchy.priors,
-        *_behind(learner),
-        *(s.name for s in sources.values()),
-    }
-    model = OWN_DRAWS if checksums and checksums[-1] and not foreign else OWN_LIKELIHOOD
+    model = OWN_DRAWS if checksums and checksums[-1] else OWN_LIKELIHOOD
     posterior = Posterior(
         log,
         learner,
@@ -116,22 +109,10 @@ def _mismatch(drawn: xr.Dataset, problem: Problem) -> str | None:
 
 def _source(name: str, value: Any, drawn: xr.Dataset, log: ActionLog) -> Source:
     """The variable under its own name, or under the one that the model gave to an expression."""
-    for candidate in (getattr(value, "name", None), f"learner_{name}", name):
+    for candidate in (name_of(value), f"learner_{name}", name):
         if candidate in drawn:
             return Source(candidate, *arrangement(name, drawn[candidate].shape[2:], drawn[candidate].dims[2:], log))
     raise InputError(f"the draws lack the variable that is the learner's {name}; keep it when you sample")
-
-
-def _behind(learner: Learner) -> set[str]:
-    """The names of the variables that the learner's numbers follow from."""
-    values = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
-        for value in variables(learner).values()
-    )
-    return {
-        variable.name
-        for variable in ancestors([entry for entries in values for entry in entries if is_symbolic(entry)])
-    }
 
 
 def _diverging(idata: Any, shape: tuple[int, ...]) -> np.ndarray:

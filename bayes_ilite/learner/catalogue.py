@@ -38,9 +38,9 @@ SCHEDULE = (
     Count("delay", 0, "how many batches late rewards arrive (default 0)"),
     Choice("allocation", "random", "random (default) or rounded: how shares become counts", ("random", "rounded")),
 )
+_PARTS: list[Any] = [*BELIEFS, *POLICIES, *ADJUSTMENTS]
 FIELDS: dict[str, Field] = {
-    field.name: field
-    for field in (REWARDS, *(field for part in (*BELIEFS, *POLICIES, *ADJUSTMENTS) for field in part.fields), *SCHEDULE)
+    field.name: field for field in (REWARDS, *(field for part in _PARTS for field in part.fields), *SCHEDULE)
 }
 NUMBERS = {name: field for name, field in FIELDS.items() if isinstance(field, Number)}
 

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ilite.arrays import data, xp
+from bayes_ilite.arrays import xp
+from bayes_ilite.compiled.data import data
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.unknown import Unknown
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import KW_ONLY, dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner import catalogue
@@ -38,6 +38,7 @@ class Learner:
     if TYPE_CHECKING:
         # For the package's other layers; not part of the public interface.
         parts: Parts
+        __dataclass_fields__: ClassVar[dict[str, Any]]
 
         def __init__(self, policy: Any, **fields: Any) -> None: ...
         def __getattr__(self, name: str) -> Any: ...

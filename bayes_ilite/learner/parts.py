@@ -43,7 +43,8 @@ class WorldPrior(NamedTuple):
 class Beliefs(Part):
     """How pulls, and the sums of their rewards, become a mean and a σ for each arm.
 
-    A *latent value* is an arm's sample mean, or its true mean, less the world's centre and in units of one reward's noise.
+    A *latent value* is an arm's sample mean, or its true mean, less the world's centre, in units of
+    one reward's noise.
     """
 
     rewards: ClassVar[str]
@@ -118,6 +119,9 @@ class Accuracy(NamedTuple):
 
     wanted: Any = True
     tolerance: Any = 3e-7
+
+
+_FULL = Accuracy()
 
 
 class Policy(Part):
@@ -221,7 +225,7 @@ class Parts:
             log_p = adjustment.after(values, log_p)
         return log_p
 
-    def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = Accuracy()) -> Any:  # noqa: B008
+    def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = _FULL) -> Any:
         """ln q, after these pulls whose rewards add up to `sums`."""
         mean, sd = self.given_to_policy(values, pulls, sums)
         for part in (*reversed(self.adjustments), self.policy):

@@ -47,8 +47,8 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
         delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
-        at_anchor = _log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
-        plausible = np.exp(_TEMPER * np.minimum(marginal - at_anchor, 0))[:, subject]
+        usual = _log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
+        plausible = np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, subject]
         terms = np.concatenate(curves(delta), axis=-1)
         # A miss of the tilt is multiplied by the level, which stretches too.
         weights = narrowing**2, (narrowing / narrowing[:, level_slot]) ** 2

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayes_ilite.arrays import data
 from bayes_ilite.compiled.announcing import announcing_compilation
+from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parts import Accuracy
@@ -52,7 +52,10 @@ class LatentBeliefs:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """What `sample` needs to know of a model. It rides on the hidden rewards' shape, a constant that copies of the model share."""
+    """What `sample` needs to know of a model.
+
+    It rides on the hidden rewards' shape, a constant that copies of the model share.
+    """
 
     problem: Problem
     sources: dict[str, Source]

@@ -3,14 +3,16 @@
     stretched = position · exp(stretch·Δ)
     white     = stretched + shift·curves + (tilt·curves) · the stretched coordinate of the episode's common level
 
-`curves` are two functions of each Δ, `first` and `second`. Δ and the curves have a row for each *group*: all the episodes, or each one.
+`curves` are two functions of each Δ, `first` and `second`.
+Δ and the curves have a row for each *group*: all the episodes, or each one.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_ilite.arrays import data, xp
+from bayes_ilite.arrays import xp
+from bayes_ilite.compiled.data import data
 from bayes_ilite.compiled.differentiable import Differentiable
 from bayes_ilite.compiled.jit import Cube, Indices, Matrix, Vector, inner, kernel
 from bayes_ilite.learner.catalogue import NUMBERS

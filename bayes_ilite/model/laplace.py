@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.links import link
-from bayes_ilite.learner.parts import Accuracy, Parts
+from bayes_ilite.learner.parts import Accuracy, Parts, Values
 from bayes_ilite.model import whitening
 from bayes_ilite.model.evidence import Evidence
 from bayes_ilite.model.parameters import Parameters
@@ -167,7 +167,9 @@ class Laplace:
             nudge = _NUDGE / np.sqrt(self.problem.epoch_pulls[part] + 1)
             yield part, latent[part] + np.eye(arms + 1, arms, -1)[:, None] * nudge, nudge[..., None]
 
-    def _evidence_at(self, parameters: Parameters, latent: np.ndarray, part: slice) -> tuple:
+    def _evidence_at(
+        self, parameters: Parameters, latent: np.ndarray, part: slice
+    ) -> tuple[Values, np.ndarray, np.ndarray]:
         problem = self.problem
         values, pulls = problem.values(parameters, problem.epochs.epoch_episode[part]), problem.epoch_pulls[part]
         return values, pulls, self.parts.beliefs.sums_at(values, pulls, latent)

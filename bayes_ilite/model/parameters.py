@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_ilite.arrays import data
+from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.logs.action_log import ActionLog

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ilite import limits
-from bayes_ilite.arrays import data, xp
+from bayes_ilite.arrays import xp
+from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner, require_learner

@@ -27,8 +27,8 @@ def _checksum(*parts: Any) -> int:
 def signature(problem: Problem) -> dict[str, int]:
     log, learner, epochs = problem.log, problem.learner, problem.epochs
     # A policy is known by what it does, since a user's functions may share a name.
-    trial = np.random.default_rng(0).uniform(0.3, 0.7, (2, 1, log.n_arms))
-    behaviour = learner.parts.policy.log_probabilities(*trial, Accuracy(trial[0] > 0)).round(3).tolist()
+    mean, sd = np.random.default_rng(0).uniform(0.3, 0.7, (2, 1, log.n_arms))
+    behaviour = learner.parts.policy.log_probabilities(mean, sd, Accuracy(sd > 0)).round(3).tolist()
     numbers = {name: values.tolist() for name, values in problem.known.items()}
     schedule = [getattr(learner, field.name) for field in SCHEDULE]
     counts = log.layout.episode_pulls if log.counts is None else log.counts

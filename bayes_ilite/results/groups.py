@@ -128,4 +128,4 @@ def _latent_variables(posterior: Posterior) -> xr.Dataset:
         signature.NAME: ((signature.DIM,), np.tile(np.array(posterior.record.checksums, float), (len(hidden), 1))),
     }
     by_chain = {name: (dims, a.reshape(*shape, *a.shape[1:])) for name, (dims, a) in found.items() if a.size}
-    return dataset(by_chain, shape, model_coords(posterior) | dict.fromkeys(posterior.variables.dims))
+    return dataset(by_chain, shape, model_coords(posterior) | dict.fromkeys(map(str, posterior.variables.dims)))

@@ -1,4 +1,4 @@
-"""Bringing the contents of an older file to today's format, a version at a time. Nothing here may follow later changes."""
+"""Bringing the contents of an older file to today's format, a version at a time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,8 +20,8 @@ def _from_format_1(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
     learner, arrays = described["learner"], dict(arrays)
     values, shared = arrays.pop("values"), arrays.pop("shared", None)
     unstated = _BERNOULLI_WORLD if learner["rewards"] == "bernoulli" else {}
-    priors = {name: unstated.get(name) if learner[name] is None else learner[name] for name in _NORMALS}
-    priors = {name: prior for name, prior in priors.items() if isinstance(prior, dict) and "factor" in prior}
+    stated = {name: unstated.get(name) if learner[name] is None else learner[name] for name in _NORMALS}
+    priors = {name: prior for name, prior in stated.items() if isinstance(prior, dict) and "factor" in prior}
     # Each subject's values in units of ln(factor) from the median: u + r·d + ½·u_arm.
     units = {}
     for name, prior in priors.items():

@@ -119,7 +119,7 @@ class Observations:
         """Each epoch has a generator of its own, so a point's draws do not depend on which others are read."""
         posterior = self.posterior
         arms = () if self.single else (posterior.log.n_arms,)
-        found = np.zeros((posterior.n_draws, len(points), *arms), dtype=np.int16 if self.single else np.int64)
+        found: Any = np.zeros((posterior.n_draws, len(points), *arms), dtype=np.int16 if self.single else np.int64)
         for pieces, places, log_q in self._by_epoch(points):
             rng = np.random.default_rng([posterior.bridge_seed, pieces[0]])
             q, sizes = (
@@ -128,10 +128,10 @@ class Observations:
             )
             if self.single:
                 luck = rng.random((len(q), len(pieces)))
-                drawn = sum(luck >= edge for edge in np.moveaxis(q.cumsum(axis=2)[..., :-1], 2, 0))
+                drawn: Any = sum(luck >= edge for edge in np.moveaxis(q.cumsum(axis=2)[..., :-1], 2, 0))
             elif posterior.learner.allocation == "rounded":
                 drawn = np.diff(np.round(sizes[:, None] * q.cumsum(axis=2)), prepend=0).astype(np.int64)
             else:
                 drawn = rng.multinomial(sizes, q)
-            found[:, places[places >= 0]] += np.asarray(drawn)[:, places >= 0]
+            found[:, places[places >= 0]] += drawn[:, places >= 0]
         return found

@@ -21,7 +21,7 @@ def dataset(
     return xr.Dataset(data, {"chain": np.arange(shape[0]), "draw": np.arange(shape[1]), **labels})
 
 
-def unknown_variables(setting: Setting, normals: Mapping[str, np.ndarray], shape: tuple[int, int]) -> xr.Dataset:
+def unknown_variables(setting: Setting, normals: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> xr.Dataset:
     """The Unknowns as the model names them, from the hierarchy's (chain, draw, ...) standard normals."""
     found = {name: (HIERARCHY_DIMS[name], values) for name, values in normals.items()}
     for name, values in setting.hierarchy.values(normals).items():

@@ -26,7 +26,8 @@ def closed_form_beside(log: ActionLog, learner: Learner, **options: Any) -> tupl
             return None, [f"The closed form does not apply: {policy.wording} has no link; name one with link=."]
         options["link"] = policy.nearest_link
         notes.append(
-            f"The closed form inverts {policy.wording} through the link {policy.nearest_link}, which only approximates it."
+            f"The closed form inverts {policy.wording} through the link {policy.nearest_link}, "
+            "which only approximates it."
         )
     if (
         list(unknowns(learner)) == ["prior_variance"]

@@ -1,10 +1,10 @@
 """Gaussian rewards, and an independent Gaussian prior for each arm (equations 2 and 3)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from bayes_ilite.arrays import xp
-from bayes_ilite.learner.fields import POSITIVE, REAL, Number
+from bayes_ilite.learner.fields import POSITIVE, REAL, Field, Number
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
 
 PRIOR_MEAN = Number("prior_mean", 0.0, "of the Gaussian prior, per arm (default 0)", REAL, per_arm=True)
@@ -39,7 +39,7 @@ def posterior_variance(pulls: Any, prior_variance: Any, noise_variance: Any) -> 
 
 
 class Gaussian(Beliefs):
-    fields = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, WORLD_VARIANCE)
+    fields: ClassVar[tuple[Field, ...]] = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, WORLD_VARIANCE)
     rewards = "gaussian"
     unit = "reward"
     blind_spot = "The scale of the rewards. Gaps are in the units implied by the noise variance assumed."

@@ -65,7 +65,7 @@ class OwnPolicy(Policy):
         import pytensor
         from pytensor.compile import Mode
 
-        return pytensor.function(self.inputs, self.scores, mode=Mode("py", None), on_unused_input="ignore")
+        return pytensor.function(self.inputs, self.scores, mode=Mode("py", "None"), on_unused_input="ignore")
 
     def _try_out(self, arms: int) -> None:
         """Probabilities taken for their logarithms would make a nearly uniform policy, and wrong gaps."""
