@@ -6,11 +6,14 @@ import os
 import re
 import runpy
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from misfits import Sticky
+from monte_carlo import assert_errors_match_the_sds
 from nbclient import NotebookClient
 
 import bayes_ilite as bi
@@ -28,26 +31,27 @@ def name_of(path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("models/*.toml")), ids=name_of)
 def test_each_learner_file_fits_its_own_log(path):
     learner = bi.Learner.from_toml(path)
-    if learner.rewards == "bernoulli":
-        run = bi.simulate(learner, [0.048, 0.05, 0.052], batch_size=[2000] * 8, counts=True, seed=0)
-    else:
-        known = {name: getattr(learner, name) for name in ("prior_mean", "noise_variance")}
-        run = bi.simulate(
-            bi.Learner(learner.policy, **known, prior_variance=learner.noise_variance), None, 60, arms=3, seed=0
-        )
-    gaps = bi.fit(run.log, learner, seed=0, progress=False).gaps()
-    assert ((gaps["mean"] - run.gaps()["gap"]).abs() <= 4.5 * gaps["sd"] + 1e-9).all()
+    medians = {name: value.median for name, value in vars(learner).items() if isinstance(value, bi.Unknown)}
+    design = {"batch_size": [2000] * 4, "counts": True} if learner.rewards == "bernoulli" else {"rounds": 30}
+    run = bi.simulate(replace(learner, **medians), None, arms=3, episodes=40, seed=0, **design)
+    assert_calibrated(bi.fit(run.log, learner, seed=0, draws=200, tune=150, progress=False), run)
+
+
+def assert_calibrated(fit, run):
+    """Episodes have worlds of their own, drawn from the prior."""
+    gaps = fit.gaps().assign(truth=run.gaps()["gap"]).query("sd > 0")
+    assert_errors_match_the_sds((((gaps["mean"] - gaps["truth"]) / gaps["sd"]) ** 2).groupby(gaps["episode"]).mean())
 
 
 def test_the_custom_model_finds_the_stickiness():
-    run = bi.simulate(Sticky(), [0, 0, 0], 60, seed=0)
+    run = bi.simulate(Sticky(), np.random.default_rng(0).standard_normal((40, 3)), 40, episodes=40, seed=0)
     fit_sticky = runpy.run_path(str(ROOT / "models/sticky_choices.py"))["fit_sticky"]
     fit, idata = fit_sticky(
         run.log, bi.Learner("phi"), draws=200, tune=200, chains=2, cores=1, random_seed=0, progressbar=False
     )
-    stickiness, gaps = idata.posterior["stickiness"], fit.gaps()
-    assert abs(stickiness.mean() - 0.5) < 3 * stickiness.std() < 0.6
-    assert ((gaps["mean"] - run.gaps()["gap"]).abs() <= 4.5 * gaps["sd"] + 1e-9).all()
+    stickiness = idata.posterior["stickiness"]
+    assert abs(stickiness.mean() - 0.5) < 3 * stickiness.std() < 0.1
+    assert_calibrated(fit, run)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)

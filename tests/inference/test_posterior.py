@@ -2,7 +2,13 @@
 
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
+from misfits import MEANS
+from monte_carlo import assert_agree
+from scipy import special
+
+import bayes_ilite as bi
 
 ROUNDS = [3, 12, 30]
 ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2, 2, 2, 1, 2, 2, 2, 2, 2, 1, 2]
@@ -72,8 +78,6 @@ def test_default_epochs_agree_with_the_exact_model(run):
 
 
 def subjects_log(learners, episodes, rounds):
-    import pandas as pd
-
     runs = [bi.simulate(learner, None, rounds, arms=2, episodes=episodes, seed=s) for s, learner in enumerate(learners)]
     frame = pd.concat([run.log.to_frame().assign(subject=f"s{s}") for s, run in enumerate(runs)], ignore_index=True)
     return frame, bi.ActionLog.from_frame(frame)
@@ -143,35 +147,46 @@ def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
         fit = bi.fit(log, learner, evidence="probabilities", **options)
         gaps = (
             fit.gaps()
-            .assign(truth=run.gaps()["gap"], plain=bi.fit(log, learner, **options).gaps()["sd"])
+            .assign(
+                truth=run.gaps()["gap"],
+                in_play=run.gaps()["probability"].between(0.05, 0.95),
+                plain=bi.fit(log, learner, **options).gaps()["sd"],
+            )
             .query("round > 5 and arm != reference")
         )
         covered.append(gaps["truth"].between(gaps["lower"], gaps["upper"]).mean())
-        narrowing.append((kind in repr(fit), (gaps["sd"] / gaps["plain"]).median()))
+        narrowing.append((kind in repr(fit), (gaps["sd"] / gaps["plain"])[gaps["in_play"]].median()))
     assert np.mean(covered) > 0.9 - 3 * np.std(covered) / np.sqrt(12)
     # Two shares rounded to 0.01 add up to 1 as frequencies of 100 draws do, and a short log may not tell them apart.
     assert (any if (kind, arms) == ("rounded to 0.01", 2) else all)(recognised for recognised, _ in narrowing)
-    assert np.median([ratio for _, ratio in narrowing]) < 1
+    # For an arm in play, either kind is worth at least 100 choices a round. The sd of a Brownian path goes as
+    # the fourth root of that, and a quarter more is allowed for what the prior had already told.
+    assert np.nanmedian([ratio for _, ratio in narrowing]) < 1.25 * 100**-0.25
 
 
 @pytest.mark.parametrize("allocator", ["plain", "floor", "mabwiser"])
 def test_intervals_cover_an_independent_beta_bernoulli_sampler(allocator):
     rng, floor, covered = np.random.default_rng(0), 0.05 * (allocator == "floor"), []
-    for seed in range(20):
+    for seed in range(40):
         rates, sizes = 0.1 * np.exp(0.15 * rng.standard_normal(3)), rng.integers(500, 1500, 10)
         if allocator == "mabwiser":
             counts, means = oracles.mabwiser_experiment(rates, sizes, rng)
         else:
             counts, means = oracles.beta_bernoulli_experiment(rates, sizes, rng, floor)
         learner = bi.Learner("thompson", rewards="bernoulli", base_rate=0.1, floor=floor)
-        gaps = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, draws=400, progress=False).gaps()
-        truth = (means[:, [gaps["reference"][0]]] - means).ravel()
-        covered.append(
-            ((gaps["lower"] <= truth) & (truth <= gaps["upper"]))[gaps.eval("batch > 1 and arm != reference")].mean()
-        )
-    # These worlds are not drawn from the model's prior, so the promise is 85 to 95%, not 90% exactly.
-    error = 3 * np.std(covered) / np.sqrt(20)
-    assert 0.85 - error < np.mean(covered) < 0.95 + error
+        fit = bi.fit(bi.ActionLog.from_counts(counts), learner, seed=seed, draws=300, tune=100, progress=False)
+        tables = [fit.gaps(prob) for prob in (0.5, 0.9)]
+        truth = pd.Series((means[:, [tables[0]["reference"][0]]] - means).ravel())
+        scored = tables[0].eval("batch > 1 and arm != reference")
+        covered.append([truth.between(gaps["lower"], gaps["upper"])[scored].mean() for gaps in tables])
+    # These worlds are not drawn from the model's prior, so the promise is 85 to 95%, not 90% exactly. Intervals
+    # that are too wide hardly show at 90%, so the same widths are held to what they would give at 50%.
+    widths = special.ndtri([0.925, 0.975]) / special.ndtri(0.95)
+    low, high = 2 * special.ndtr(np.outer(widths, special.ndtri([0.75, 0.95]))) - 1
+    coverage, error = np.mean(covered, axis=0), 3 * np.std(covered, axis=0) / np.sqrt(len(covered))
+    assert (low - error < coverage).all()
+    assert (coverage < high + error).all()
+    assert high[0] + error[0] < 0.75
 
 
 def test_rounded_exploration_shares_give_the_gaps_back():

@@ -1,4 +1,4 @@
-"""The PyMC model: its density against an independent one, its gradient, its whitening, and PyMC's own functions on it."""
+"""The PyMC model: its density against an independent one, its gradient, its whitening, and PyMC's functions."""
 
 import numpy as np
 import oracles

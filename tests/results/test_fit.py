@@ -62,12 +62,20 @@ def test_an_arm_never_played_and_unequal_episodes():
     assert fit.check().ok
 
 
-@pytest.mark.parametrize("name", ["sticky", "round robin", "forgetful", "right"])
-def test_predictive_checks_flag_misfits_and_pass_the_right_learner(name):
+@pytest.mark.parametrize("name", ["sticky", "round robin", "forgetful"])
+def test_predictive_checks_flag_misfits(name):
     if name == "forgetful":
         logs = forgetful_logs(8, 2000, np.random.default_rng(0))
     else:
-        player = {"sticky": Sticky(), "round robin": RoundRobin(), "right": PHI}[name]
+        player = {"sticky": Sticky(), "round robin": RoundRobin()}[name]
         logs = [run.log for run in bi.simulate_runs(player, MEANS, 2000, 8, seed=0)]
     flagged = sum(bi.fit(log, PHI, seed=0, progress=False).check().table["flagged"].any() for log in logs)
-    assert flagged <= stats.binom.ppf(0.99, 8, 0.1) if name == "right" else flagged >= stats.binom.ppf(0.01, 8, 0.8) + 1
+    assert flagged >= stats.binom.ppf(0.01, 8, 0.8) + 1
+
+
+def test_predictive_checks_rarely_flag_the_right_learner():
+    """Five statistics, each with two tails of 0.006, may raise a false alarm 6% of the time."""
+    fits = (
+        bi.fit(run.log, PHI, seed=0, draws=300, progress=False) for run in bi.simulate_runs(PHI, MEANS, 200, 50, seed=0)
+    )
+    assert sum(fit.check().table["flagged"].any() for fit in fits) <= stats.binom.ppf(0.99, 50, 0.06)
