@@ -9,6 +9,11 @@ from typing import Any
 from numba.core import event
 
 
+def _of_arviz(compiling: Any) -> bool:
+    """ArviZ 0.23 compiles a little in every process."""
+    return str(compiling.data["module"]).startswith("arviz")
+
+
 class _Announcer(event.Listener):
     """Speaks for as long as Numba runs compiler passes, which loading from disk does not."""
 
@@ -18,10 +23,10 @@ class _Announcer(event.Listener):
         self.depth, self.done = 0, threading.Event()
 
     def on_start(self, event: Any) -> None:
-        self.depth += 1
+        self.depth += not _of_arviz(event)
 
     def on_end(self, event: Any) -> None:
-        self.depth -= 1
+        self.depth -= not _of_arviz(event)
 
     def watch(self) -> None:
         speaking, finished, idle = False, False, 0

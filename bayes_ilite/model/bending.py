@@ -12,6 +12,9 @@ from bayes_ilite.model.parameters import SHARED, Parameters
 # In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
 _REACH = 1.3
 _PAIRS_A_FEATURE = 3
+_LEAST_PAIRS = 8
+# A few lighter points, in standard deviations, keep the curves from running away in a prior's long tail.
+_FAR, _FAR_WEIGHT = (3.0, 4.5, 6.0), 0.02
 _MOST_ARMS = 8
 _RIDGE = 1e-2
 # A point counts by its marginal likelihood to this power, where that is below the anchor's.
@@ -42,13 +45,17 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
 
     if varied.any():
         fitted = np.append(varied[followed], np.ones(len(extra), dtype=bool))
-        moves = _spread_out(anchor.belief.covariance, _PAIRS_A_FEATURE * fitted.sum())
+        moves = _spread_out(anchor.belief.covariance, max(_LEAST_PAIRS, _PAIRS_A_FEATURE * fitted.sum()))
         moves = moves @ features.measure[varied].T @ features.direction[varied]
+        far = np.outer([*_FAR, *np.negative(_FAR)], sd)[:, varied & ~features.departs, None]
+        far = (far * features.direction[varied & ~features.departs]).reshape(-1, 1, moves.shape[2])
+        importance = np.repeat([1, _FAR_WEIGHT], [len(moves), len(far)])[:, None]
+        moves = np.concatenate([moves, far.repeat(moves.shape[1], axis=1)])
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
         delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
         usual = _log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
-        plausible = np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, subject]
+        plausible = importance * np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, subject]
         terms = np.concatenate(curves(delta), axis=-1)
         # A miss of the tilt is multiplied by the level, which stretches too.
         weights = narrowing**2, (narrowing / narrowing[:, level_slot]) ** 2
@@ -65,16 +72,16 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
 
 
 def _extra_features(prior: RoughPrior, varied: np.ndarray) -> np.ndarray:
-    """For a per-arm field: each arm's own value, and sharper curves for their mean. For the others, the mirror image.
+    """Each field's mirror image, since the curves level off on one side only.
 
-    The curves level off as Δ grows, which suits a prior variance only.
+    A per-arm field also gets each arm's own value, and sharper curves for their mean.
     """
     features, rows = prior.features, []
     for name, departs, row in zip(*(column[varied] for column in features[:3]), strict=True):
         if departs:
             rows.append(row + features.measure[features.field == name][0])
         else:
-            rows.append(2 * row if NUMBERS[name].per_arm else -row)
+            rows += [-row, 2 * row] if NUMBERS[name].per_arm else [-row]
     return np.reshape(rows, (-1, features.measure.shape[1]))
 
 
