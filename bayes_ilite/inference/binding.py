@@ -70,4 +70,6 @@ class Bindable:
 
         It runs without the lock. Each thread should bind its own, since it counts references to the data.
         """
-        return partial(self.call, self.hold(tuple(data)))
+        held = self.hold(tuple(data))
+        # The compiled code itself, without Numba's search for it at every call: the position must be a plain vector.
+        return partial(self.call.compile((numba.typeof(held), numba.float64[::1], numba.boolean)), held)
