@@ -26,6 +26,7 @@ from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import LEARNER, OWN_LIKELIHOOD, Record
 
+_DRAWS, _TUNE, _CHAINS = 1000, 200, 2
 # A second attempt costs several times the first, so for larger models that is the user's decision.
 _MOST_VALUES_REPEATED = 20_000_000
 # Past this, a model's first attempt has already taken small steps.
@@ -43,9 +44,9 @@ def fit(
     seed: int | None = None,
     evidence: str = "actions",
     reference: object = None,
-    draws: int = 1000,
-    tune: int = 200,
-    chains: int = 2,
+    draws: int = _DRAWS,
+    tune: int = _TUNE,
+    chains: int = _CHAINS,
     cores: int | None = None,
     target_accept: float | None = None,
     resolution: float | None = None,
@@ -80,9 +81,9 @@ def sample(
     *,
     seed: int | None = None,
     reference: object = None,
-    draws: int = 1000,
-    tune: int = 200,
-    chains: int = 2,
+    draws: int = _DRAWS,
+    tune: int = _TUNE,
+    chains: int = _CHAINS,
     cores: int | None = None,
     target_accept: float | None = None,
     progress: bool = True,

@@ -132,7 +132,8 @@ def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
     x, last_step, reach = laplace.first_guess(prior.parameters(prior.median)), np.zeros(moves.shape), 1.0
     for attempt in range(25, -1, -1):
         points = prior.median + moves[subject]
-        here = laplace.linearise(prior.parameters(points), laplace.find_mode(prior.parameters(points), x).x)
+        parameters = prior.parameters(points)
+        here = laplace.linearise(parameters, laplace.find_mode(parameters, x).x)
         shift, stretch, gradient, curvature = _marginal_slopes(laplace, prior, points, here)
         own = prior.own * spread
         found = _gaussian_update(prior.shared, own, gradient + (curvature @ moves[..., None])[..., 0], curvature)

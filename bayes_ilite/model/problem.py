@@ -22,11 +22,19 @@ from bayes_ilite.model.paths import Paths, make_paths
 
 
 class SlotPrior(NamedTuple):
-    """The prior of x: standard normals, each episode's true means mixed by `mixing` if any, all times `scale`."""
+    """The prior of x: standard normals, each episode's true means mixed by `mixing` if any, all times `scale`.
 
-    scale: Any
+    That is `world_sd` for the true means, and `cell_sd`, which is 1, for the innovations.
+    """
+
+    world_sd: Any
+    cell_sd: Any
     mixing: Any
     n_world: Any
+
+    @property
+    def scale(self) -> Any:
+        return xp.concatenate([self.world_sd, self.cell_sd])
 
     def colour(self, standard: Any) -> Any:
         return self.scale * (standard if self.mixing is None else self._mixed(standard, self.mixing))
@@ -35,7 +43,7 @@ class SlotPrior(NamedTuple):
         return x / self.scale if self.mixing is None else self._mixed(x / self.scale, xp.inv(self.mixing))
 
     def log_determinant(self) -> Any:
-        total = xp.log(self.scale).sum()
+        total = xp.log(self.world_sd).sum()
         return total if self.mixing is None else total + self.n_world * xp.log(xp.diagonal(self.mixing)).mean()
 
     def _mixed(self, x: Any, matrix: Any) -> Any:
@@ -96,7 +104,7 @@ class Setting:
         sd, mixing = self.learner.parts.beliefs.world_prior(self.values(parameters, np.arange(log.n_episodes), beside))
         by_arm, cells = (data(np.ones(shape), beside) for shape in ((log.n_episodes, log.n_arms), self.n_slots - world))
         mixing = mixing if mixing is None or mixing.ndim == 2 else mixing[0]
-        return SlotPrior(xp.concatenate([(sd * by_arm).ravel(), cells]), mixing, data(world, beside))
+        return SlotPrior((sd * by_arm).ravel(), cells, mixing, data(world, beside))
 
 
 @dataclass(frozen=True, eq=False)
