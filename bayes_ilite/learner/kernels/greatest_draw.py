@@ -129,16 +129,26 @@ def _two_arms(mean: Matrix, sd: Matrix, z: Vector, log_p: Matrix, slope: Matrix)
 
 
 @inner
-def _add_node(mean: Matrix, precision: Matrix, x: Vector, weight: Vector, hazard: Matrix, mass: Matrix) -> None:
-    """Set hazard = f / F at x, multiply the node's weight by Π F, and add their product to each arm's mass."""
+def _add_node(
+    mean: Matrix, precision: Matrix, x: Vector, weight: Vector, hazard: Matrix, mass: Matrix, z: Matrix, tail: Matrix
+) -> None:
+    """Set hazard = f / F at x, multiply the node's weight by Π F, and add their product to each arm's mass.
+
+    `z` and `tail` are scratch. The loops are kept short, so that the processor overlaps their turns.
+    """
     arms, lanes = mean.shape
     for a in range(arms):
         for i in range(lanes):
-            z = (x[i] - mean[a, i]) * precision[a, i]
-            bell = exp(-0.5 * min(z * z, 400.0))
-            tail = bell * scaled_normal_tail(abs(z))
-            cdf = tail if z < 0 else 1 - tail
-            hazard[a, i] = INVERSE_ROOT_TWO_PI * bell * precision[a, i] / cdf
+            z[a, i] = (x[i] - mean[a, i]) * precision[a, i]
+    scores, bells, tails = z.flat, hazard.flat, tail.flat
+    for k in range(arms * lanes):
+        bells[k] = exp(-0.5 * min(scores[k] * scores[k], 400.0))
+    for k in range(arms * lanes):
+        tails[k] = scaled_normal_tail(abs(scores[k])) * bells[k]
+    for a in range(arms):
+        for i in range(lanes):
+            cdf = tail[a, i] if z[a, i] < 0 else 1 - tail[a, i]
+            hazard[a, i] *= INVERSE_ROOT_TWO_PI * precision[a, i] / cdf
             weight[i] *= cdf
     for a in range(arms):
         for i in range(lanes):
@@ -159,7 +169,7 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
     blocks, lanes = split(rows)
     log_p, kept, node_starts = np.empty((rows, arms)), np.empty((blocks, arms, lanes)), np.empty(blocks + 1, np.int64)
     mu, sigma, precision = np.empty((arms, lanes)), np.empty((arms, lanes)), np.empty((arms, lanes))
-    found = np.empty((arms, lanes))
+    found, z = np.empty((arms, lanes)), np.empty((arms, lanes))
     starts, scales, spacings = np.empty((blocks, lanes)), np.empty((blocks, lanes)), np.empty((blocks, lanes))
     growth, rising, total = np.empty(lanes), np.empty(lanes), np.empty(lanes)
     scratch, node_starts[0] = np.empty((4, arms)), 0
@@ -192,7 +202,7 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
                 falling = 1 / rising[i]
                 x[i] = start[i] + 0.5 * scale[i] * (rising[i] - falling)
                 weight[i] = 0.5 * scale[i] * spacing[i] * (rising[i] + falling)
-            _add_node(mu, precision, x, weight, hazards[node], mass)
+            _add_node(mu, precision, x, weight, hazards[node], mass, z, found)
         for a in range(arms):
             for i in range(lanes):
                 total[i] += mass[a, i]
