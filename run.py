@@ -14,7 +14,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 # What to install, and what to run.
-TASKS = {"demo": (".", ["bayes_ilite", "demo", "--overwrite"]), "test": (".[test]", ["pytest"])}
+TASKS = {
+    "demo": (".", ["bayes_ilite", "demo", "--overwrite"]),
+    # Most tests use one core. A file stays in one process, since its tests share fits and compiled graphs.
+    "test": (".[test]", ["pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile"]),
+}
 
 
 def main() -> int:
