@@ -29,12 +29,14 @@ def sizes(text: str) -> float | list[float]:
 
 
 def setting(text: str) -> Any:
-    """One number, one for each arm (`1,2` or `A=1,B=2`), or `unknown:MEDIAN:FACTOR`, in the form that TOML gives."""
+    """One number or `inf`, one for each arm (`1,2` or `A=1,B=2`), or `unknown:MEDIAN:FACTOR`, as TOML gives them."""
     if text.startswith("unknown"):
         parts = text.split(":")[1:]
         if len(parts) != 2:
             raise ArgumentTypeError(f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4")
         return {"median": number(parts[0]), "factor": number(parts[1])}
+    if text.strip().lower() in ("inf", "infinity"):
+        return float(text)
     if "=" in text:
         return {arm.strip(): number(value) for arm, _, value in (part.rpartition("=") for part in text.split(","))}
     return sizes(text)

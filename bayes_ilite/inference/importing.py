@@ -13,7 +13,7 @@ from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model import signature
 from bayes_ilite.model.names import DERIVED, HIDDEN
-from bayes_ilite.model.parameters import Parameter, Source, arrangement, require_in_range
+from bayes_ilite.model.parameters import Source, arrangement, require_in_range
 from bayes_ilite.model.paths import add_up
 from bayes_ilite.model.problem import Problem, pose
 from bayes_ilite.results.fit import Fit
@@ -42,6 +42,7 @@ def fit_from_idata(
     if "world" not in drawn:
         raise InputError("the draws have no 'world' variable: they must come from build_model or add_beliefs")
     problem = pose(log, learner, evidence, resolution, probability_draws)
+    log, learner = problem.log, problem.learner
     if resolution is None and _mismatch(drawn, problem):
         problem = pose(log, learner, evidence, 0, probability_draws)
     if wrong := _mismatch(drawn, problem):
@@ -89,7 +90,7 @@ def fit_from_idata(
     for draw, (row, standard) in enumerate(
         zip(posterior.latent.reshape(-1, problem.n_slots), np.hstack(hidden), strict=True)
     ):
-        values = {name: Parameter(level, values[:, draw]) for name, (level, values) in posterior.parameters.items()}
+        values = posterior.parameters_in(draw)
         row[:] = add_up(problem.slot_prior(values).colour(standard), problem.epochs.slot_of[:0], *problem.paths)[1]
     return Fit(posterior)
 

@@ -29,8 +29,9 @@ class Learner:
     A number that is not known is an `Unknown`, or a variable of your own PyMC model.
 
     Args:
-        policy: "thompson", "exploration"; a link for v-LITE sampling: "phi", "psi", "logistic", "laplace",
-            a Student t such as "t3", or a frozen SciPy distribution; or your own function of (mean, sd).
+        policy: "thompson", "exploration", "maillard", "gumbel", "softmax", "greedy" or "ucb"; a link for v-LITE
+            sampling: "phi", "psi", "logistic", "laplace", a Student t such as "t3", or a frozen SciPy
+            distribution; your own function of (mean, sd); or "unknown", for `fit` to average over policies.
     """
 
     policy: Any
@@ -66,6 +67,8 @@ class Learner:
         return learner_from_fields(read_toml(path), str(path))
 
     def __repr__(self) -> str:
+        if isinstance(self.policy, tuple):
+            return repr(list(self.policy))
         policy = repr(self.policy) if isinstance(self.policy, str) else self.parts.policy.name
         always = [
             field.name for field in self.parts.beliefs.fields if field.name in ("prior_variance", "noise_variance")
@@ -96,7 +99,9 @@ def learner_from_fields(values: dict[str, Any], source: str | None = None) -> Le
         if strangers := [name for name in values if name not in names]:
             raise InputError(f"{strangers[0]!r} is not a field of a learner; they are {listing(names, 50)}")
         if "policy" not in values:
-            raise InputError("the policy is not stated, and has no default: a wrong one gives wrong answers")
+            raise InputError("the policy is not stated, and has no default; name it, or give 'unknown'")
+        if isinstance(values["policy"], dict) and set(values["policy"]) == {"candidates"}:
+            values = values | {"policy": tuple(map(learner_from_fields, values["policy"]["candidates"]))}
         return Learner(**{name: decoded(name, value) for name, value in values.items()})
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from None

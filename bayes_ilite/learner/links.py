@@ -108,12 +108,16 @@ class Link:
 
     @property
     def kernels(self) -> kappa.LinkKernels:
-        return {"phi": kappa.PHI, "psi": kappa.PSI}.get(self.name, kappa.TABULATED)
+        return {"phi": kappa.PHI, "psi": kappa.PSI, "logistic": kappa.LOGISTIC}.get(self.name, kappa.TABULATED)
+
+    def log_shares(self, mean: Any, sd: Any, tolerance: Any) -> Any:
+        """ln q for (row, arm) arrays or PyTensor variables."""
+        return self.kernels.solve(mean, sd, tolerance, *self.table)[0]
 
     @cached_property
     def table(self) -> LinkTable:
         median, far_left = (float(self.inverse(q)) for q in (0.5, 0.5 / limits.ARMS))
-        rows = (1.0, 0.0, np.empty((0, 2))) if self.distribution is None else _tabulate(self.distribution, median)
+        rows = _tabulate(self.distribution, median) if self.kernels is kappa.TABULATED else (1.0, 0.0, np.empty((0, 2)))
         return LinkTable(median, far_left, *rows)
 
 

@@ -16,21 +16,16 @@ def _normalised(mass: np.ndarray) -> np.ndarray:
     return mass / mass.sum(axis=1, keepdims=True)
 
 
-def gumbel_maxima(location: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    x, weight = _widening_grid((location - 3.3 * scale).max(1), (location + 28 * scale).max(1), 3 * scale.min(1), 72)
-    decay = np.exp((location[..., None] - x) / scale[..., None])
-    return _normalised((decay * (weight * np.exp(-decay.sum(axis=1, keepdims=True)))).sum(axis=2) / scale)
-
-
-def beta_maxima(successes: np.ndarray, failures: np.ndarray, temperature: np.ndarray) -> np.ndarray:
-    """Integrated over log odds. A temperature stretches each belief about its mean log odds."""
+def beta_maxima(successes: np.ndarray, failures: np.ndarray, lift: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+    """Integrated over log odds. There, each belief is moved up by `lift` σ and stretched by the temperature."""
     centre = special.digamma(successes) - special.digamma(failures)
     sd = np.sqrt(special.polygamma(1, successes) + special.polygamma(1, failures))
-    start = centre - temperature * (6 * sd + 14 / successes)
-    end = centre + temperature * (6 * sd + 14 / failures)
+    moved = centre + lift * sd
+    start = moved - temperature * (6 * sd + 14 / successes)
+    end = moved + temperature * (6 * sd + 14 / failures)
     x, weight = _widening_grid(start.max(1), end.max(1), 12 * (temperature * sd).min(1), 160)
     a, b, centre = successes[..., None], failures[..., None], centre[..., None]
-    odds = centre + (x - centre) / temperature[..., None]
+    odds = centre + (x - moved[..., None]) / temperature[..., None]
     cdf = np.maximum(special.betainc(a, b, special.expit(odds)), 1e-300)
     density = np.exp(a * special.log_expit(odds) + b * special.log_expit(-odds) - special.betaln(a, b))
     return _normalised((density * (cdf.prod(axis=1, keepdims=True) / cdf) * weight).sum(axis=2))

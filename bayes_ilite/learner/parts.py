@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
 
 Values = Mapping[str, Any]
+SAMPLERS = "an uncertainty-driven sampler"
 
 
 class Part:
@@ -59,6 +60,8 @@ class Beliefs(Part):
     has_normal_form = True
     # No logged share is trusted more closely than this fraction of itself.
     least_relative_error = 3e-3
+    # Without a prior, arms that have no reward yet go first, whatever the policy.
+    has_prior = True
 
     def suits(self, settings: Values) -> bool:
         """Whether a Learner with these fields holds this kind of belief."""
@@ -66,6 +69,9 @@ class Beliefs(Part):
 
     def validate(self, changed: Values) -> None:
         """Refuse what does not go together, among the fields that differ from their defaults."""
+
+    def require_world(self, values: Values) -> None:
+        """Refuse if the numbers stated say nothing about the true means."""
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         """The means and their σ."""
@@ -83,8 +89,8 @@ class Beliefs(Part):
         """Independent normal beliefs whose draws rank nearly as draws from these do."""
         return self.after(values, pulls, sums)
 
-    def chance_greatest(self, values: Values, pulls: Any, sums: Any, widening: Any) -> Any:
-        """For the simulator: how often each arm's draw is the greatest, with every σ multiplied by `widening`."""
+    def chance_greatest(self, values: Values, pulls: Any, sums: Any, lift: Any, widening: Any) -> Any:
+        """For the simulator: how often each arm's draw is the greatest, once raised by `lift` σ and then widened."""
         raise NotImplementedError
 
     def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
@@ -124,6 +130,15 @@ class Accuracy(NamedTuple):
 _FULL = Accuracy()
 
 
+class Situation(NamedTuple):
+    """What a policy may want besides the adjusted beliefs: the σ before any adjustment, and one reward's noise."""
+
+    values: Values
+    pulls: Any
+    belief_sd: Any
+    noise_sd: Any
+
+
 class Policy(Part):
     """How beliefs become action probabilities. `name` is what Learner takes, and `wording` is for the report."""
 
@@ -136,6 +151,8 @@ class Policy(Part):
     invertible = True
     # False for a user's function after its fit has been saved and loaded.
     evaluable = True
+    # What to call a group of policies that choices can hardly tell apart.
+    family = ""
 
     @classmethod
     def from_setting(cls, setting: Any) -> "Policy | None":
@@ -146,6 +163,10 @@ class Policy(Part):
     def setting(self) -> Any:
         """What `Learner.policy` holds."""
         return self.name
+
+    def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
+        """What `log_probabilities` is given in place of the means and their σ."""
+        return mean, sd
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         """ln p from (row, arm) beliefs."""
@@ -203,6 +224,11 @@ class Parts:
     policy: Policy
     adjustments: tuple[Adjustment, ...]
 
+    @property
+    def plays_every_arm(self) -> bool:
+        """Whether some adjustment, such as a lapse, gives each arm a share whatever the policy says."""
+        return any(adjustment.hides_tiny for adjustment in self.adjustments)
+
     def require_fittable(self, arms: int) -> None:
         if isinstance(self.policy, DrawingPolicy) and not self.beliefs.has_normal_form:
             raise InputError(
@@ -213,7 +239,9 @@ class Parts:
 
     def given_to_policy(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         update = self.beliefs.as_normals if isinstance(self.policy, DrawingPolicy) else self.beliefs.after
-        return self.before_policy(values, *update(values, pulls, sums))
+        mean, sd = update(values, pulls, sums)
+        situation = Situation(values, pulls, sd, self.beliefs.noise_sd(values))
+        return self.policy.sees(*self.before_policy(values, mean, sd), situation)
 
     def before_policy(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
         for adjustment in self.adjustments:
@@ -226,7 +254,7 @@ class Parts:
         return log_p
 
     def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = _FULL) -> Any:
-        """ln q, after these pulls whose rewards add up to `sums`."""
+        """ln q as the model has it, after these pulls whose rewards add up to `sums`."""
         mean, sd = self.given_to_policy(values, pulls, sums)
         for part in (*reversed(self.adjustments), self.policy):
             if part.hides_tiny or part.magnifies_tiny:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,19 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: is not valid TOML ({error})") from None
 
 
+def encoded_fields(learner: Any) -> dict[str, Any]:
+    """Every field, so that a later change of default cannot alter a saved learner."""
+    return {field.name: encoded(getattr(learner, field.name)) for field in fields(learner)}
+
+
 def encoded(value: Any) -> Any:
     """A PyMC variable or a function leaves only its name."""
     if holds_variable(value):
         return {"pymc_variable": name_of(value)}
     if isinstance(value, Unknown):
         return asdict(value)
+    if isinstance(value, tuple) and hasattr(value[0], "parts"):
+        return {"candidates": [encoded_fields(learner) for learner in value]}
     if isinstance(value, dict):
         return {"by_arm": list(value.items())}
     if hasattr(value, "distribution"):

@@ -54,7 +54,7 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
         delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
-        usual = _log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
+        usual = log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
         plausible = importance * np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, subject]
         terms = np.concatenate(curves(delta), axis=-1)
         # A miss of the tilt is multiplied by the level, which stretches too.
@@ -122,10 +122,10 @@ def _errors(
     level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))
     misplaced, scale = laplace.whiten(root, there.x - mode) - expected, there.root.scale / root.scale
     tilt = np.where(is_level, 0, level / level[following.level_slot])
-    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, _log_marginal(laplace, parameters, there)
+    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, log_marginal(laplace, parameters, there)
 
 
-def _log_marginal(laplace: Laplace, parameters: Parameters, mode: Linearised) -> np.ndarray:
+def log_marginal(laplace: Laplace, parameters: Parameters, mode: Linearised) -> np.ndarray:
     """Each subject's, by Laplace's approximation."""
     problem = laplace.problem
     by_episode = laplace.log_density(parameters, mode.x) + np.bincount(problem.epochs.episode, np.log(mode.root.scale))

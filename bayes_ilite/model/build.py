@@ -25,7 +25,7 @@ from bayes_ilite.model.names import HIDDEN, model_coords, own_names
 from bayes_ilite.model.own_variables import adopt_variables
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.paths import add_up
-from bayes_ilite.model.precondition import precondition
+from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.priors import add_unknowns
 from bayes_ilite.model.problem import Problem, pose
 from bayes_ilite.model.transforms import Framed
@@ -92,10 +92,11 @@ def build_model(
         return model_for(pose(log, learner, evidence, resolution, probability_draws), joins=True)
 
 
-def model_for(problem: Problem, joins: bool) -> Any:
+def model_for(problem: Problem, joins: bool, coordinates: Coordinates | None = None) -> Any:
+    """`coordinates` saves finding them again."""
     enclosing = _enclosing_model(problem.learner) if joins else None
     with nullcontext(enclosing) if enclosing is not None else pm.Model(model=None) as model:
-        observed_choices(problem.evidence, _add_beliefs(problem, has_likelihood=True)[2])
+        observed_choices(problem.evidence, _add_beliefs(problem, has_likelihood=True, found=coordinates)[2])
     return model
 
 
@@ -113,22 +114,22 @@ def add_beliefs(log: ActionLog, learner: Learner, *, resolution: float | None = 
     return LatentBeliefs(*beliefs, problem.evidence.observed.copy(), log.batch_starts[problem.epochs.first_batch])
 
 
-def _add_beliefs(problem: Problem, has_likelihood: bool) -> tuple[Any, Any, Any]:
+def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | None = None) -> tuple[Any, Any, Any]:
     """The means, their σ, and ln q."""
     log, epochs, parts, model = problem.log, problem.epochs, problem.learner.parts, pm.modelcontext(None)
     _make_room(problem)
     sources, drawn = adopt_variables(problem)
-    frame, ruler, anchor = precondition(problem, drawn)
+    coordinates = found or Coordinates(problem, drawn)
 
-    parameters = add_unknowns(problem, anchor)
+    parameters = add_unknowns(problem, coordinates.anchor)
     parameters |= {
         name: Parameter(source.level, model.named_vars[source.name].astype(float).reshape(source.shape))
         for name, source in sources.items()
     }
 
-    frame = in_graph(frame)
+    frame = in_graph(coordinates.frame)
     prior = problem.slot_prior(parameters, frame.mode)
-    hidden = whitened_normal(HIDDEN, ("slot",), Framed(frame, prior, ruler and ruler.delta(parameters, log)))
+    hidden = whitened_normal(HIDDEN, ("slot",), Framed(frame, prior, coordinates.delta(parameters)))
     latent = add_up(prior.colour(hidden), epochs.slot_of, *frame.paths)[0]
 
     values, pulls = problem.values(parameters, epochs.epoch_episode, latent), data(problem.epoch_pulls, latent)

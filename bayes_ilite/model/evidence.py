@@ -122,21 +122,30 @@ def gather_evidence(
         return _from_probabilities(log, learner, probability_draws)
     if probability_draws is not None:
         raise InputError("probability_draws applies only with evidence='probabilities'")
-    free = log.layout.free_rows(learner.warmup)
-    informative = free if log.n_batches == len(free) else np.logical_or.reduceat(free, log.batch_starts[:-1])
+    informative = _informative(log, learner)
     if not informative.any():
-        raise InputError("the log has no free choice: every round is forced, missed or in the warm-up")
+        raise InputError("the log has no free choice: every round is forced, missed, in the warm-up or a first try")
     rounded = learner.allocation == "rounded"
-    if rounded and log.counts is None and log.n_batches == len(free):
+    if rounded and log.counts is None and log.n_batches == len(log.actions):
         raise InputError("allocation='rounded' needs batches: give the log a batch column or a batch_size")
     resolution = 0.0 if rounded else DEFAULT_RESOLUTION if resolution is None else float(resolution)
-    epochs = find_epochs(log, informative, learner.delay, resolution)
+    return choices_in(find_epochs(log, informative, learner.delay, resolution), log, learner)
+
+
+def _informative(log: ActionLog, learner: Learner) -> np.ndarray:
+    """The batches that have a free choice."""
+    free = log.layout.free_rows(learner.warmup)
+    return free if log.n_batches == len(free) else np.logical_or.reduceat(free, log.batch_starts[:-1])
+
+
+def choices_in(epochs: Epochs, log: ActionLog, learner: Learner) -> Evidence:
+    free = log.layout.free_rows(learner.warmup)
     marks = np.append(log.batch_starts[epochs.first_batch], len(free))
     counts = log.layout.sum_rows(marks, free if log.counts is None else free * log.counts)
     sizes = counts.sum(axis=1, keepdims=True)
-    if rounded:
+    if learner.allocation == "rounded":
         # Batches in which nothing new was known have been added up, and their rounding errors with them.
-        merged = np.add.reduceat(informative, epochs.first_batch, dtype=np.int64)[:, None]
+        merged = np.add.reduceat(_informative(log, learner), epochs.first_batch, dtype=np.int64)[:, None]
         exposure = _rounding_exposure(counts / sizes, merged / sizes, epochs, learner)
         return Evidence(
             "rounded", "the counts, as rounded shares", epochs, counts, exposure, exposure / sizes, 0 * exposure

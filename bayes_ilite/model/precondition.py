@@ -1,27 +1,25 @@
 """Choosing the sampler's coordinates for a problem."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bayes_ilite.model.anchor import Anchor, RoughPrior, find_anchor
+from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.model.anchor import RoughPrior, find_anchor
 from bayes_ilite.model.bending import bend
-from bayes_ilite.model.following import Ruler
+from bayes_ilite.model.following import Following, Ruler
 from bayes_ilite.model.frame import Frame
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.problem import Problem
 
-
-class Coordinates(NamedTuple):
-    """`anchor` is None if every number is known, and `ruler` if the frame follows none."""
-
-    frame: Frame
-    ruler: Ruler | None
-    anchor: Anchor | None
+# In σ. The posterior spreads about this far behind a hard maximum's wall.
+_BEHIND_A_WALL = 1.0
 
 
 @cache
@@ -34,24 +32,53 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def precondition(problem: Problem, drawn: Parameters) -> Coordinates:
-    """`drawn` holds prior draws of the user's variables."""
+@contextmanager
+def _searching() -> Iterator[None]:
     # Trial steps may overflow; they are then rejected.
     with one_blas_thread(), np.errstate(all="ignore"):
-        prior = RoughPrior.of(problem, drawn)
-        at_median = prior.parameters(prior.median)
-        laplace = _without_walls(problem, at_median)
-        anchor = find_anchor(laplace, prior) if prior.places else None
-        here = anchor.here if anchor else laplace.find_mode(at_median, laplace.first_guess(at_median))
-        following, ruler = (anchor and bend(laplace, prior, anchor)) or (None, None)
-    frame = Frame(here.x, here.root, np.linalg.inv(here.root.world), problem.paths, following)
-    return Coordinates(frame, ruler, anchor)
+        yield
+
+
+class Coordinates:
+    """`drawn` holds prior draws of the user's variables. `anchor` is None if every number is known.
+
+    The frame costs more than the Laplace approximation at the anchor, so it waits until it is wanted.
+    """
+
+    def __init__(self, problem: Problem, drawn: Parameters) -> None:
+        with _searching():
+            self.problem, self.prior = problem, RoughPrior.of(problem, drawn)
+            at_median = self.prior.parameters(self.prior.median)
+            self.laplace = laplace = _without_walls(problem, at_median)
+            self.anchor = anchor = find_anchor(laplace, self.prior) if self.prior.places else None
+            self.here = anchor.here if anchor else laplace.find_mode(at_median, laplace.first_guess(at_median))
+
+    @cached_property
+    def _bent(self) -> tuple[Following | None, Ruler | None]:
+        with _searching():
+            return (self.anchor and bend(self.laplace, self.prior, self.anchor)) or (None, None)
+
+    @cached_property
+    def frame(self) -> Frame:
+        here = self.here
+        return Frame(here.x, here.root, np.linalg.inv(here.root.world), self.problem.paths, self._bent[0])
+
+    def delta(self, parameters: Parameters) -> Any:
+        """What the frame follows; None if nothing."""
+        ruler = self._bent[1]
+        return ruler and ruler.delta(parameters, self.problem.log)
 
 
 def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
-    """With a floor, the mode rests on a kink while the posterior lies behind it. A gentle slope has its mode there."""
+    """At a floor or a hard maximum the mode rests on a kink, while the posterior lies behind it.
+
+    A gentle slope has its mode there. An optimist needs none, since its arms press on the wall from both sides.
+    """
     evidence, parts = problem.evidence, problem.learner.parts
-    floor = problem.values(parameters, problem.epochs.epoch_episode).get("floor")
+    values = problem.values(parameters, problem.epochs.epoch_episode)
+    if isinstance(parts.policy, HardMaximum) and (parts.plays_every_arm or not parts.policy.is_optimistic(values)):
+        parts = replace(parts, policy=type(parts.policy)(_BEHIND_A_WALL))
+    floor = values.get("floor")
     if floor is None:
         return Laplace(problem, parts, evidence)
     held = evidence.held_at(floor)

@@ -10,15 +10,18 @@ from bayes_ilite import limits
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError
+from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import Hierarchy
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parts import Accuracy
-from bayes_ilite.learner.values import known_values, unknowns
+from bayes_ilite.learner.values import known_values, stated, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.evidence import Evidence, gather_evidence, soften_floor
 from bayes_ilite.model.parameters import BY_SUBJECT, SHARED, Parameter, Parameters, Source
 from bayes_ilite.model.paths import Paths, make_paths
+from bayes_ilite.model.ruling_out import require_one_arm_a_batch, without_opening
+from bayes_ilite.simulation.demonstrators import as_learner
 
 
 class SlotPrior(NamedTuple):
@@ -127,8 +130,16 @@ def pose(
     log: ActionLog, learner: Learner, evidence: str, resolution: float | None, probability_draws: int | None
 ) -> Problem:
     require_log(log)
-    require_learner(learner)
+    learner = as_learner(learner, log)
     learner.parts.require_fittable(log.n_arms)
+    learner.parts.beliefs.require_world(stated(learner))
+    if not learner.parts.beliefs.has_prior:
+        log = without_opening(log, learner.warmup, learner.delay)
+    if isinstance(learner.parts.policy, HardMaximum):
+        if evidence == "probabilities":
+            raise InputError("a hard maximum's probabilities say only which arm led; use evidence='actions'")
+        if learner.rewards == "gaussian" and not learner.parts.plays_every_arm:
+            require_one_arm_a_batch(log, learner.warmup, learner.delay)
     gathered = gather_evidence(log, learner, evidence, resolution, probability_draws)
     floor = known_values(learner, log.arms).get("floor")
     if floor is not None and resolution != 0:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_ilite.learner.catalogue import SCHEDULE
-from bayes_ilite.learner.parts import Accuracy
+from bayes_ilite.learner.parts import Accuracy, Situation
 from bayes_ilite.learner.values import unknowns, variables
 from bayes_ilite.model.problem import Problem
 
@@ -28,7 +28,8 @@ def signature(problem: Problem) -> dict[str, int]:
     log, learner, epochs = problem.log, problem.learner, problem.epochs
     # A policy is known by what it does, since a user's functions may share a name.
     mean, sd = np.random.default_rng(0).uniform(0.3, 0.7, (2, 1, log.n_arms))
-    behaviour = learner.parts.policy.log_probabilities(mean, sd, Accuracy(sd > 0)).round(3).tolist()
+    policy = learner.parts.policy
+    behaviour = policy.log_probabilities(*policy.sees(mean, sd, Situation({}, 1 / sd, sd, None)), Accuracy(sd > 0))
     numbers = {name: values.tolist() for name, values in problem.known.items()}
     schedule = [getattr(learner, field.name) for field in SCHEDULE]
     counts = log.layout.episode_pulls if log.counts is None else log.counts
@@ -36,6 +37,8 @@ def signature(problem: Problem) -> dict[str, int]:
         "log": _checksum(
             log.actions.astype(np.int32, copy=False), counts, log.forced, log.n_batches, log.layout.episode_subject
         ),
-        "learner": _checksum(behaviour, numbers, unknowns(learner), list(variables(learner)), schedule),
+        "learner": _checksum(
+            behaviour.round(3).tolist(), numbers, unknowns(learner), list(variables(learner)), schedule
+        ),
         "evidence": _checksum(problem.evidence.description, epochs.first_batch, epochs.low),
     }

@@ -4,6 +4,7 @@ Each statistic gives (run,) numerators and denominators for one episode, so that
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -121,6 +122,17 @@ def _sample_of_log(log: ActionLog) -> dict[int, np.ndarray]:
     return {int(e): log.episode_starts[e] + np.arange(min(int(lengths[e]), room)) for e in episodes}
 
 
+def _shared_out(
+    posterior: Posterior, draws: np.ndarray, cells: int
+) -> Iterator[tuple[Posterior, np.ndarray, np.ndarray]]:
+    """Replicates to play together: their learner's posterior, their places in `draws`, and their draws in it."""
+    for member, places in posterior.by_learner:
+        replicates = np.flatnonzero(np.isin(draws, places))
+        for chosen in np.array_split(replicates, max(1, -(-len(replicates) * cells // _CELLS_AT_ONCE))):
+            if len(chosen):
+                yield member, chosen, np.searchsorted(places, draws[chosen])
+
+
 def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> Check:
     log, learner = posterior.log, posterior.learner
     sample = _sample_of_log(log)
@@ -132,13 +144,11 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
             schedule, observed = _design(part_of(log, batches))
             for name, ratio in _statistics(observed, schedule, learner.warmup, log.n_arms).items():
                 totals[name][:, :1] += ratio
-            worlds = posterior.true_means(episode)
-            for chosen in np.array_split(
-                np.arange(_REPLICATES), -(-_REPLICATES * len(batches) * log.n_arms // _CELLS_AT_ONCE)
-            ):
-                values = posterior.values_in(episode, draws[chosen])
-                world = World(worlds[draws[chosen]], learner.parts.beliefs.noise_sd(values))
-                actions = play(Player(learner, values, exact=False), world, schedule, rng).actions
+            for member, chosen, own in _shared_out(posterior, draws, len(batches) * log.n_arms):
+                values = member.values_in(episode, own)
+                world = World(member.true_means(episode)[own], member.learner.parts.beliefs.noise_sd(values))
+                player = Player(member.learner, values, exact=False, batched=log.n_batches < log.n_rounds)
+                actions = play(player, world, schedule, rng).actions
                 for name, ratio in _statistics(actions, schedule, learner.warmup, log.n_arms).items():
                     totals[name][:, 1 + chosen] += ratio
                 bar.update(len(chosen))

@@ -11,6 +11,7 @@ MOST_R_HAT = 1.01
 _MOST_EXCUSED_R_HAT = 1.025
 LEAST_ESS = 400
 _MOST_DIAGNOSED = 500
+UNRELIABLE = "Do not rely on this fit yet."
 
 
 class ConvergenceWarning(UserWarning):
@@ -52,6 +53,6 @@ def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float,
         )
         problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
     if problems:
-        return Check(table, "\n".join(["Do not rely on this fit yet.", *problems, *cautions]), ok=False)
+        return Check(table, "\n".join([UNRELIABLE, *problems, *cautions]), ok=False)
     healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and no draw diverged."
     return Check(table, "\n".join([healthy, *cautions]), ok=not cautions)

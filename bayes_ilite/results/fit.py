@@ -10,14 +10,17 @@ import pandas as pd
 import xarray as xr
 
 from bayes_ilite import limits
+from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, require_seed, require_share
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.steps import find_steps, step_table
-from bayes_ilite.results import checks, groups, storage, summaries
+from bayes_ilite.results import checks, groups, storage, summaries, weighing
 from bayes_ilite.results.arviz_compat import inference_data
-from bayes_ilite.results.diagnostics import diagnose
+from bayes_ilite.results.average import SAMPLED, Average, Candidate
+from bayes_ilite.results.diagnostics import UNRELIABLE, diagnose
 from bayes_ilite.results.learnt import prior_against_posterior
+from bayes_ilite.results.marginal import LogEvidence, log_evidence
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.tables import believed_best_at, chosen_steps, describe_draws, gaps_at, grid, joined
 from bayes_ilite.results.variables import dataset
@@ -54,7 +57,10 @@ class Fit:
         return inference_data(groups.all_groups(self.posterior, self._variables))
 
     def to_idata(self) -> Any:
-        """`idata` with every variable of the PyMC model, latents included: for PyMC's functions and `to_netcdf`."""
+        """`idata` with every variable of the PyMC model, latents included: for PyMC's functions and `to_netcdf`.
+
+        An average over learners has no one model, so it has nothing to add.
+        """
         return inference_data(groups.whole_groups(self.posterior, self._variables))
 
     def gaps(self, prob: float = 0.9, *, rounds: Any = None, reference: Any = None) -> pd.DataFrame:
@@ -110,6 +116,22 @@ class Fit:
         """Each uncertain number's prior beside its posterior, and how much the data moved it."""
         return prior_against_posterior(self.posterior, require_share("prob", prob))
 
+    def log_evidence(self) -> LogEvidence:
+        """ln p(the free choices | the learner), by bridge sampling: a float, with a `standard_error` attribute.
+
+        It scores each choice as a forecast from the earlier ones, so it is the way to compare learners.
+        """
+        return self._log_evidence
+
+    def candidates(self) -> pd.DataFrame:
+        """policy, learner, weight, log_evidence, log_evidence_se, converged, status: a row for each learner compared.
+
+        Unless `status` is "sampled", the weight is 0 and the evidence, if any, is Laplace's approximation.
+        """
+        if isinstance(self.posterior, Average):
+            return weighing.candidate_table(self.posterior.candidates)
+        return weighing.candidate_table([as_candidate(self, self.log_evidence())])
+
     def diagnose(self) -> Check:
         """R-hat, ESS and divergences, with what to do next."""
         return self._diagnosis
@@ -148,11 +170,31 @@ class Fit:
 
     @cached_property
     def _diagnosis(self) -> Check:
-        record = self.posterior.record
-        return diagnose(self._variables, self.posterior.statistics["diverging"], record.target_accept, record.cautions)
+        posterior, record = self.posterior, self.posterior.record
+        if not isinstance(posterior, Average):
+            return diagnose(self._variables, posterior.statistics["diverging"], record.target_accept, record.cautions)
+        labels = weighing.labels_of([found.learner for found in posterior.candidates])
+        members = zip(labels, posterior.candidates, strict=True)
+        tables = {label: Fit(found.posterior).diagnose().table for label, found in members if found.posterior}
+        table = pd.concat(tables, names=["candidate", None]).reset_index(0).reset_index(drop=True)
+        if doubts := weighing.doubts(posterior):
+            return Check(table, "\n".join([UNRELIABLE, *doubts]), ok=False)
+        return Check(table, "The sampler converged for every candidate that matters.", ok=True)
+
+    @cached_property
+    def _log_evidence(self) -> LogEvidence:
+        if isinstance(self.posterior, Average):
+            return weighing.average_log_evidence(self.posterior)
+        with announcing_compilation():
+            return log_evidence(self.posterior)
 
     def _resolve(self, reference: Any) -> np.ndarray:
         return self.posterior.references if reference is None else self.log.layout.references(reference)
+
+
+def as_candidate(fit: Fit, evidence: LogEvidence) -> Candidate:
+    trouble = "" if fit.diagnose().ok else " ".join(fit.diagnose().text.removeprefix(UNRELIABLE).split())
+    return Candidate(fit.learner, SAMPLED, float(evidence), evidence.standard_error, "", trouble, fit.posterior)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -7,15 +7,13 @@ import xarray as xr
 
 from bayes_ilite import limits
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.hierarchy import relative_spread
 from bayes_ilite.model import signature
-from bayes_ilite.model.names import HIDDEN, HIERARCHY_DIMS, model_coords, own_names
-from bayes_ilite.model.parameters import Parameter
+from bayes_ilite.model.names import HIDDEN, model_coords, own_names
 from bayes_ilite.model.paths import take_apart
+from bayes_ilite.results.average import Average
 from bayes_ilite.results.observations import Observations
 from bayes_ilite.results.posterior import Posterior
-from bayes_ilite.results.variables import dataset, unknown_variables
+from bayes_ilite.results.variables import dataset, parameter_variables, unknown_variables
 
 PRIOR_DRAWS = 500
 
@@ -36,24 +34,6 @@ def _gap_variables(posterior: Posterior, final: np.ndarray, true: np.ndarray, sh
     return dataset(gaps, shape, {dim: labels})
 
 
-def parameter_variables(posterior: Posterior, variables: xr.Dataset) -> xr.Dataset:
-    """The model's variables as a reader wants them: a pooled Unknown has its population's median and spread."""
-    hierarchy, found = posterior.hierarchy, {}
-    for name, variable in variables.data_vars.items():
-        if name not in HIERARCHY_DIMS or name not in hierarchy.shapes:
-            found[name] = variable
-        if hierarchy.pooled and name in hierarchy.priors:
-            column, scale = list(hierarchy.priors).index(name), np.log(hierarchy.priors[name].factor)
-            centre = hierarchy.free_median(name) + scale * variables["unknown"].isel(component=column, drop=True)
-            found[f"{name}_population"] = NUMBERS[name].scale.natural(centre)
-            found[f"{name}_spread"] = scale * relative_spread(
-                variables["subject_spread"].isel(pooled=column, drop=True)
-            )
-    named = xr.Dataset(found)
-    # The gaps' `arm` lacks the reference.
-    return named.rename(arm="each_arm") if "arm" in named.dims else named
-
-
 def posterior_group(posterior: Posterior) -> xr.Dataset:
     log = posterior.log
     final, true = np.empty((2, log.n_episodes, posterior.n_draws, log.n_arms))
@@ -65,6 +45,8 @@ def posterior_group(posterior: Posterior) -> xr.Dataset:
 
 def prior_group(posterior: Posterior) -> xr.Dataset:
     """The final gaps are those of a learner with the log's pull counts, and rewards from the prior."""
+    if isinstance(posterior, Average):
+        return prior_group(posterior.leading)[["final_gap", "true_gap", *posterior.variables.data_vars]]
     log, beliefs, shape = posterior.log, posterior.learner.parts.beliefs, (1, PRIOR_DRAWS)
     rng = np.random.default_rng(posterior.bridge_seed)
     drawn = unknown_variables(posterior, posterior.hierarchy.draw(shape, rng), shape).assign(posterior.prior)
@@ -98,6 +80,8 @@ def all_groups(posterior: Posterior, summarised: xr.Dataset) -> dict[str, xr.Dat
 def whole_groups(posterior: Posterior, summarised: xr.Dataset) -> dict[str, xr.Dataset]:
     """`all_groups` with every variable of the model, under the model's names and dimensions."""
     found, prefix = all_groups(posterior, summarised), posterior.record.prefix
+    if isinstance(posterior, Average):
+        return found
     for name in {"posterior", "prior"} & set(found):
         renamed = {"arm": "rival", "each_arm": "arm"}
         found[name] = found[name].rename({old: new for old, new in renamed.items() if old in found[name].dims})
@@ -115,8 +99,8 @@ def _latent_variables(posterior: Posterior) -> xr.Dataset:
         )
     hidden = np.empty((posterior.n_draws, posterior.n_slots))
     for draw, latent in enumerate(posterior.latent.reshape(hidden.shape)):
-        drawn = {name: Parameter(level, values[:, draw]) for name, (level, values) in posterior.parameters.items()}
-        hidden[draw] = posterior.slot_prior(drawn).standardise(take_apart(latent, *posterior.paths)[0])
+        prior = posterior.slot_prior(posterior.parameters_in(draw))
+        hidden[draw] = prior.standardise(take_apart(latent, *posterior.paths)[0])
     at_latent = posterior.learner.parts.beliefs.at_latent
     parts = [np.broadcast_arrays(*at_latent(*given)) for given in posterior.in_epochs(np.arange(len(epochs.slot_of)))]
     mean, sd = (np.concatenate(arrays).swapaxes(0, 1) for arrays in zip(*parts, strict=True))

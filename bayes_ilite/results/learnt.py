@@ -11,10 +11,13 @@ from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.fields import POSITIVE, Scale
 from bayes_ilite.learner.hierarchy import RELATIVE_SPREAD, relative_spread
 from bayes_ilite.model.parameters import SHARED, Parameter
-from bayes_ilite.results.groups import parameter_variables
+from bayes_ilite.results.average import Average
 from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.variables import parameter_variables
+from bayes_ilite.results.weighing import labels_of, matters
 from bayes_ilite.summary import Summary
 
+_KEYS = ("candidate", "parameter", "subject", "episode", "arm")
 _COLUMNS = ["prior_median", "prior_lower", "prior_upper", "median", "lower", "upper", "narrowed_by"]
 
 
@@ -26,6 +29,7 @@ class Learnt(NamedTuple):
     axes: tuple[str, ...]
     prior: np.ndarray
     posterior: np.ndarray
+    candidate: str = ""
 
     def free(self, values: np.ndarray) -> np.ndarray:
         """A wide prior reaches the edge of its range in floating point."""
@@ -35,6 +39,10 @@ class Learnt(NamedTuple):
 
 def learnt(posterior: Posterior) -> list[Learnt]:
     """The Unknowns, and those of the user's variables that are the learner's numbers and have a proper prior."""
+    if isinstance(posterior, Average):
+        members = zip(labels_of([found.learner for found in posterior.candidates]), posterior.candidates, strict=True)
+        likely = [(label, x.posterior) for label, x in members if x.posterior and matters(x, posterior.candidates)]
+        return [entry._replace(candidate=label) for label, member in likely for entry in learnt(member)]
     found, hierarchy = [], posterior.hierarchy
     shown = parameter_variables(posterior, posterior.variables)
     # Evenly spread quantiles in place of draws.
@@ -79,7 +87,7 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
             unit = before.std() or np.nan
             narrowing.append(1 - after.std() / unit)
             moves.append((np.median(after) - np.median(before)) / unit)
-            keys: dict[str, Any] = {"parameter": entry.name, "subject": "", "episode": "", "arm": ""}
+            keys: dict[str, Any] = dict.fromkeys(_KEYS, "") | {"candidate": entry.candidate, "parameter": entry.name}
             for axis, position in zip(entry.axes, place, strict=True):
                 if axis == "episode":
                     keys |= log.episodes.iloc[position].to_dict()
@@ -88,8 +96,9 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
             figures = [*np.quantile(prior, levels), *np.quantile(draws, levels), narrowing[-1]]
             rows.append(keys | dict(zip(_COLUMNS, figures, strict=True)))
         if not entry.name.endswith("_spread"):
-            lines.append(_in_words(entry, float(np.median(narrowing)), float(np.median(moves))))
-    if "noise_variance" in posterior.sources:
+            words = _in_words(entry, float(np.median(narrowing)), float(np.median(moves)))
+            lines.append(f"Under {entry.candidate}, {words[0].lower()}{words[1:]}" if entry.candidate else words)
+    if any("noise_variance" in member.sources for member, _ in posterior.by_learner):
         lines.append(
             "Scaling the noise and the prior together only rescales the gaps, so their common scale comes from your "
             "priors alone; the log informs only their ratio."
@@ -97,7 +106,7 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
     if others := [name for name in posterior.sources if name not in {entry.name for entry in entries}]:
         lines.append(f"The draws of {listing(others)} are in idata, under your variables' names.")
     table = pd.DataFrame(rows)
-    table = table.drop(columns=[key for key in ("subject", "episode", "arm") if rows and (table[key] == "").all()])
+    table = table.drop(columns=[key for key in _KEYS if rows and (table[key] == "").all()])
     return Summary(table, "\n".join(lines) or "Every parameter of this learner is fixed.")
 
 

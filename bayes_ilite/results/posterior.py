@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayes_ilite.learner.parts import Accuracy
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.problem import Setting
 from bayes_ilite.results.bridge import Bridge
@@ -75,12 +76,20 @@ class Posterior(Setting):
         drawn = {name: found.at(self.log, np.array([episode]))[0][draws] for name, found in self.parameters.items()}
         return self.known | drawn
 
+    def parameters_in(self, draws: Any) -> dict[str, Parameter]:
+        return {name: Parameter(level, values[:, draws]) for name, (level, values) in self.parameters.items()}
+
+    @property
+    def by_learner(self) -> list[tuple["Posterior", np.ndarray]]:
+        """Posteriors that have one named learner each, and the sorted places of their draws among this one's."""
+        return [(self, np.arange(self.n_draws))]
+
     def true_means(self, episode: int) -> np.ndarray:
         """(draw, arm)."""
         slots = episode * self.log.n_arms + np.arange(self.log.n_arms)
         return self.learner.parts.beliefs.true_means(self.values_in(episode), self._latent_at(slots).T)
 
-    def means(self, steps: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def means(self, steps: np.ndarray, at_once: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         """For sorted steps, a few at a time: their episode and the learner's (step, draw, arm) means, up to a shift."""
         log, beliefs = self.log, self.learner.parts.beliefs
         batches = log.layout.batch_of_steps(steps)
@@ -88,7 +97,7 @@ class Posterior(Setting):
         episodes, firsts = np.unique(log.layout.episode_of(batches), return_index=True)
         for episode, first, last in zip(episodes.tolist(), firsts, [*firsts[1:], len(steps)], strict=True):
             bridges, values = [self._bridge(episode, arm) for arm in range(log.n_arms)], self.values_in(episode)
-            for part in self.chunks(first, last):
+            for part in self.chunks(first, last, at_once):
                 latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
                 means = beliefs.at_latent(values, pulls[part, None], latent)[0]
                 if self.exact_means is not None:
@@ -98,10 +107,10 @@ class Posterior(Setting):
                     means[same] = self.exact_means[epoch[same], None]
                 yield episode, means
 
-    def in_epochs(self, epochs: np.ndarray, draws: slice = slice(None)) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    def in_epochs(self, epochs: np.ndarray, draws: Any = slice(None)) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
         """A few epochs at a time: the parts' `values`, the pulls, and the (epoch, draw, arm) latent values."""
         latent = self.latent.reshape(self.n_draws, -1)[draws]
-        parameters = {name: found._replace(values=found.values[:, draws]) for name, found in self.parameters.items()}
+        parameters = self.parameters_in(draws)
         for part in self.chunks(0, len(epochs)):
             some = epochs[part]
             values = self.values(parameters, self.epochs.epoch_episode[some])
@@ -111,20 +120,26 @@ class Posterior(Setting):
                 latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float),
             )
 
-    def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
-        """(epoch, draw, arm) ln q, as the likelihood has it."""
-        parts = self.learner.parts
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None), wanted: Any = True) -> np.ndarray:
+        """(epoch, draw, arm) ln q, as the likelihood has it. `wanted` is (epoch, arm), as in `Accuracy`."""
+        parts, wanted = self.learner.parts, np.broadcast_to(wanted, (len(epochs), self.log.n_arms))[:, None]
+        pieces = zip(self.chunks(0, len(epochs)), self.in_epochs(epochs, draws), strict=True)
         return np.concatenate(
             [
-                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, latent))
-                for values, pulls, latent in self.in_epochs(epochs, draws)
+                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, x), Accuracy(wanted[part]))
+                for part, (values, pulls, x) in pieces
             ]
         )
 
-    def chunks(self, first: int, last: int) -> list[slice]:
-        """Of steps or epochs, each small enough to work on for all draws at once."""
+    @property
+    def steps_at_once(self) -> int:
+        """Few enough to work on for all draws together."""
         per_step = self.n_draws * self.log.n_arms ** (1 if self.learner.prior_covariance is None else 2)
-        size = max(1, _VALUES_AT_ONCE // per_step)
+        return max(1, _VALUES_AT_ONCE // per_step)
+
+    def chunks(self, first: int, last: int, size: int = 0) -> list[slice]:
+        """Of steps or epochs."""
+        size = size or self.steps_at_once
         return [slice(start, min(start + size, last)) for start in range(first, last, size)]
 
     def _latent_at(self, slots: np.ndarray) -> np.ndarray:

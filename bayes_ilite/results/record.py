@@ -26,6 +26,12 @@ class Record:
     prefix: str = ""
     checksums: tuple[int, ...] = ()
     attempts: int = 1
+    # Whether a floor, if there is one, was softened for the sampler.
+    soft_floor: bool = True
+
+    @property
+    def of_choices(self) -> bool:
+        return "logged" not in self.evidence
 
     @property
     def refittable(self) -> bool:

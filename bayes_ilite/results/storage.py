@@ -15,13 +15,14 @@ import xarray as xr
 from bayes_ilite.atomic import replacing
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.learner import learner_from_fields
-from bayes_ilite.learner.serialise import encoded
+from bayes_ilite.learner.serialise import encoded_fields
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.parameters import Source
 from bayes_ilite.model.problem import Setting
+from bayes_ilite.results.average import PICKS, Average, Candidate
 from bayes_ilite.results.groups import statistics_group
-from bayes_ilite.results.migrations import MIGRATIONS
+from bayes_ilite.results.migrations import MIGRATIONS, Contents
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import Record
 from bayes_ilite.results.variables import dataset, unknown_variables
@@ -58,27 +59,44 @@ def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
     return f"{total:08x}"
 
 
-def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[str]) -> None:
-    """`summarised` is the posterior group, for ArviZ."""
-    log, learner, variables = posterior.log, posterior.learner, posterior.variables
-    arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
-    arrays |= {f"epochs_{field.name}": getattr(posterior.epochs, field.name) for field in fields(Epochs)}
-    arrays |= {name: getattr(posterior, name) for name in ("latent", "exact_means", "references")}
+def _flattened(posterior: Posterior) -> Contents:
+    """All but the log and the epochs, which an average's candidates share."""
+    described: dict[str, Any] = {"learner": encoded_fields(posterior.learner)}
+    if isinstance(posterior, Average):
+        arrays, described["candidates"] = {"picks": posterior.statistics[PICKS]}, []
+        for k, found in enumerate(posterior.candidates):
+            own, drawn = _flattened(found.posterior) if found.posterior else (None, {})
+            described["candidates"].append(
+                found._asdict() | {"learner": encoded_fields(found.learner), "posterior": own}
+            )
+            arrays |= {f"candidate_{k}_{name}": values for name, values in drawn.items()}
+        return described, arrays
+    variables = posterior.variables
+    arrays = {name: getattr(posterior, name) for name in ("latent", "exact_means", "references")}
     arrays |= {f"draws_{name}": values.to_numpy() for name, values in variables.data_vars.items()}
     arrays |= {f"prior_{name}": values.to_numpy() for name, values in posterior.prior.data_vars.items()}
     arrays |= {f"statistic_{name}": values for name, values in posterior.statistics.items()}
-    batch_names = None
-    if log.batch_labels is not None:
-        arrays["log_batch_codes"], batch_names = pd.factorize(log.batch_labels)
-    arrays = {name: values for name, values in arrays.items() if values is not None and values.size}
-    described = {
-        # Every field, so that a later change of default cannot alter a saved learner.
-        "learner": {field.name: encoded(getattr(learner, field.name)) for field in fields(learner)},
+    return described | {
         "record": asdict(posterior.record),
         "unknowns": list(posterior.hierarchy.priors),
         "variables": {name: values.dims[2:] for name, values in variables.data_vars.items() if values.size},
         "coords": {dim: labels.tolist() for dim, labels in variables.indexes.items() if dim not in ("chain", "draw")},
         "bridge_seed": posterior.bridge_seed,
+    }, arrays
+
+
+def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """`summarised` is the posterior group, for ArviZ."""
+    log = posterior.log
+    described, drawn = _flattened(posterior)
+    arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
+    arrays |= {f"epochs_{field.name}": getattr(posterior.epochs, field.name) for field in fields(Epochs)}
+    arrays |= drawn
+    batch_names = None
+    if log.batch_labels is not None:
+        arrays["log_batch_codes"], batch_names = pd.factorize(log.batch_labels)
+    arrays = {name: values for name, values in arrays.items() if values is not None and values.size}
+    described |= {
         "arms": log.arms,
         "batch_names": None if batch_names is None else batch_names.tolist(),
         "episodes": {name: labels.tolist() for name, labels in log.episodes.items()},
@@ -147,7 +165,7 @@ def _prefixed(prefix: str, arrays: dict[str, Any]) -> dict[str, np.ndarray]:
 def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
     names = described["batch_names"]
     # An array that is None or empty is not stored.
-    arrays = dict.fromkeys([*(f"log_{name}" for name in _LOG_ARRAYS), "exact_means"]) | arrays
+    arrays = dict.fromkeys(f"log_{name}" for name in _LOG_ARRAYS) | arrays
     log = ActionLog(
         arms=tuple(described["arms"]),
         batch_labels=None if names is None else pd.Index(names)[arrays["log_batch_codes"]],
@@ -155,7 +173,19 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
         notes=tuple(described["notes"]),
         **{name: arrays[f"log_{name}"] for name in _LOG_ARRAYS},
     )
-    setting = Setting(log, learner_from_fields(described["learner"]), Epochs(**_prefixed("epochs_", arrays)))
+    return _unflattened(log, Epochs(**_prefixed("epochs_", arrays)), described, arrays)
+
+
+def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
+    setting = Setting(log, learner_from_fields(described["learner"]), epochs)
+    if "candidates" in described:
+        candidates = []
+        for k, entry in enumerate(described["candidates"]):
+            own = entry["posterior"] and _unflattened(
+                log, epochs, entry["posterior"], _prefixed(f"candidate_{k}_", arrays)
+            )
+            candidates.append(Candidate(**entry | {"learner": learner_from_fields(entry["learner"]), "posterior": own}))
+        return Average.of(setting.learner, candidates, arrays["picks"])
     hierarchy, draws, shape = setting.hierarchy, _prefixed("draws_", arrays), arrays["latent"].shape[:2]
     normals = hierarchy.reordered({name: draws[name] for name in hierarchy.shapes}, described["unknowns"])
 
@@ -178,5 +208,7 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
         statistics=_prefixed("statistic_", arrays),
         record=Record(**record | listed | {"sources": sources}),
         bridge_seed=described["bridge_seed"],
-        **{name: arrays[name] for name in ("latent", "exact_means", "references")},
+        latent=arrays["latent"],
+        references=arrays["references"],
+        exact_means=arrays.get("exact_means"),
     )

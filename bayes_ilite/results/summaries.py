@@ -7,6 +7,7 @@ from bayes_ilite.logs.steps import step_label, step_table
 from bayes_ilite.model.evidence import held_at_floor
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.tables import describe_draws
+from bayes_ilite.results.weighing import policy_sentences
 from bayes_ilite.summary import Summary
 
 _STRETCHES = 20
@@ -43,7 +44,7 @@ def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndar
         if (reasons != "").any():
             kinds = " or ".join(np.unique(reasons[reasons != ""]))
             lines.append(f"{np.sum(reasons != ''):,} answers are one-sided, for arms {kinds}.")
-        return Summary(table, "\n".join(lines))
+        return Summary(table, "\n".join(lines + policy_sentences(posterior)))
     favourite, reference = int(table["believed_best"].to_numpy().argmax()), int(references[0])
     chance = table["believed_best"].iloc[favourite]
     when = f"At {log.step_name} {step_label(log.layout.step_labels[-1])}"
@@ -66,7 +67,7 @@ def final_beliefs(posterior: Posterior, table: pd.DataFrame, references: np.ndar
             f"The answer is one-sided for {'arms' if len(arms) > 1 else 'arm'} {named} ({reason}): the late choices "
             "say only 'at least this far behind', and the other end rests on earlier choices and the prior."
         )
-    return Summary(table, "\n".join(lines))
+    return Summary(table, "\n".join(lines + policy_sentences(posterior)))
 
 
 def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.hierarchy import relative_spread
 from bayes_ilite.model.names import HIERARCHY_DIMS, coordinate, model_coords
 from bayes_ilite.model.problem import Setting
 
@@ -29,3 +30,21 @@ def unknown_variables(setting: Setting, normals: Mapping[str, np.ndarray], shape
         dropped = tuple(2 + axis for axis, kept in enumerate(axes.values()) if not kept)
         found[name] = tuple(dim for dim, kept in axes.items() if kept), values.squeeze(dropped)
     return dataset(found, shape, model_coords(setting))
+
+
+def parameter_variables(setting: Setting, variables: xr.Dataset) -> xr.Dataset:
+    """The model's variables as a reader wants them: a pooled Unknown has its population's median and spread."""
+    hierarchy, found = setting.hierarchy, {}
+    for name, variable in variables.data_vars.items():
+        if name not in HIERARCHY_DIMS or name not in hierarchy.shapes:
+            found[name] = variable
+        if hierarchy.pooled and name in hierarchy.priors:
+            column, scale = list(hierarchy.priors).index(name), np.log(hierarchy.priors[name].factor)
+            centre = hierarchy.free_median(name) + scale * variables["unknown"].isel(component=column, drop=True)
+            found[f"{name}_population"] = NUMBERS[name].scale.natural(centre)
+            found[f"{name}_spread"] = scale * relative_spread(
+                variables["subject_spread"].isel(pooled=column, drop=True)
+            )
+    named = xr.Dataset(found)
+    # The gaps' `arm` lacks the reference.
+    return named.rename(arm="each_arm") if "arm" in named.dims else named

@@ -2,23 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from bayes_ilite.errors import InputError, require_share
-from bayes_ilite.learner.maxima import gumbel_maxima
+from bayes_ilite.learner.candidates import one_of
+from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.values import known_values
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.simulation.player import Player, untried_first
 from bayes_ilite.simulation.protocol import History
 
 
 def confidence_radius(pulls: ArrayLike, delta: float, noise_variance: float = 1.0) -> np.ndarray:
     """Hoeffding's r(n) = α √(2 ln(1/δ) / n): a sample mean is further off with probability at most 2δ."""
     return np.sqrt(2 * noise_variance * math.log(1 / require_share("delta", delta)) / np.asarray(pulls))
-
-
-def _certain(arm: np.ndarray, arms: int) -> np.ndarray:
-    return np.eye(arms)[arm]
 
 
 @dataclass(frozen=True)
@@ -30,27 +31,32 @@ class _OnSampleMeans:
             raise InputError(f"noise_variance must be a positive number, not {self.noise_variance!r}")
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        unpulled, means = history.pulls == 0, history.sample_means
-        first_pass = _certain(unpulled.argmax(axis=1), unpulled.shape[1])
-        later = self._probabilities(means, np.maximum(history.pulls, 1), history)
-        return np.where(unpulled.any(axis=1, keepdims=True), first_pass, later), means
+        if self not in history.memory:
+            learner = self._learner(history.horizon)
+            history.memory[self] = Player(learner, known_values(learner, range(history.pulls.shape[1])))
+        return history.memory[self].decide(history)
 
-    def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
-        raise NotImplementedError
+    def _learner(self, horizon: int) -> Learner:
+        """It assumes nothing about the true means, so a fit infers their spread."""
+        noise, world = self.noise_variance, Unknown(self.noise_variance, 4)
+        return Learner(**self._rule(horizon), prior_variance=math.inf, noise_variance=noise, world_variance=world)
+
+    def _rule(self, horizon: int) -> dict[str, Any]:
+        raise InputError(f"no Learner plays as {type(self).__name__} does, so it can only be simulated")
 
 
 class Maillard(_OnSampleMeans):
-    """Maillard sampling: p_a ∝ exp(−N_a Δ̂_a² / 2α²)."""
+    """Maillard sampling: the policy "maillard" without a prior."""
 
-    def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
-        return softmax(-pulls * (means.max(axis=1, keepdims=True) - means) ** 2 / (2 * self.noise_variance), axis=1)
+    def _rule(self, horizon: int) -> dict[str, Any]:
+        return {"policy": "maillard"}
 
 
 class BoltzmannGumbel(_OnSampleMeans):
-    """Boltzmann-Gumbel exploration: the greatest of μ̂_a + (α / √N_a) Z_a, with Z standard Gumbel."""
+    """Boltzmann-Gumbel exploration: the policy "gumbel" without a prior."""
 
-    def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
-        return gumbel_maxima(means, np.sqrt(self.noise_variance / pulls))
+    def _rule(self, horizon: int) -> dict[str, Any]:
+        return {"policy": "gumbel"}
 
 
 @dataclass(frozen=True)
@@ -70,19 +76,39 @@ class _WithRadius(_OnSampleMeans):
 
 
 class UCB(_WithRadius):
-    """Pulls the arm with the greatest μ̂_a + radius(N_a)."""
+    """Pulls the arm with the greatest μ̂_a + radius(N_a): the policy "greedy" with a bonus that the horizon sets."""
 
-    def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
-        return _certain((means + self.radius(pulls, history.horizon)).argmax(axis=1), means.shape[1])
+    def _rule(self, horizon: int) -> dict[str, Any]:
+        return {"policy": "greedy", "bonus": float(self.radius(1, horizon)) / math.sqrt(self.noise_variance)}
 
 
 class Elimination(_WithRadius):
     """Successive elimination: pulls each active arm once a pass, then drops those two radii below the best."""
 
-    def _probabilities(self, means: np.ndarray, pulls: np.ndarray, history: History) -> np.ndarray:
+    def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
+        means, pulls = history.sample_means, np.maximum(history.pulls, 1)
         active = history.memory.setdefault("active", np.ones(means.shape, dtype=bool))
         least = np.where(active, history.pulls, np.inf).min(axis=1, keepdims=True)
         pass_done = (least > 0) & (least == np.where(active, history.pulls, 0).max(axis=1, keepdims=True))
         behind = np.where(active, means, -np.inf).max(axis=1, keepdims=True) - means
         active &= ~(pass_done & (behind >= 2 * self.radius(pulls, history.horizon)))
-        return _certain(np.where(active, pulls, np.inf).argmin(axis=1), means.shape[1])
+        due = np.eye(means.shape[1])[np.where(active, pulls, np.inf).argmin(axis=1)]
+        return untried_first(due, history.pulls), means
+
+
+def as_learner(given: Any, log: ActionLog) -> Learner:
+    """The Learner that a demonstrator of this module is on this log, or that a list of either stands for."""
+    if isinstance(given, list | tuple):
+        return one_of([as_learner(member, log) for member in given])
+    if not isinstance(given, _OnSampleMeans):
+        require_learner(given)
+        return given
+    rows = log.batch_starts[log.episode_starts]
+    lengths = np.diff(rows) if log.counts is None else np.add.reduceat(log.counts, rows[:-1])
+    learners = {given._learner(horizon) for horizon in set(lengths.tolist())}  # noqa: SLF001
+    if len(learners) > 1:
+        raise InputError(
+            "this UCB's radius depends on the horizon, and the log's episodes differ in length; "
+            "use Learner('greedy', prior_variance=math.inf, bonus=...)"
+        )
+    return learners.pop()

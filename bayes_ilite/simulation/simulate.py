@@ -12,7 +12,7 @@ from bayes_ilite import limits
 from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, require_seed, require_whole
 from bayes_ilite.learner.hierarchy import Hierarchy
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import known_values, require_known, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.data import MISSED
@@ -21,6 +21,7 @@ from bayes_ilite.logs.reading.arms import declared_arms
 from bayes_ilite.logs.reading.assemble import batch_offsets
 from bayes_ilite.logs.reading.cells import Source
 from bayes_ilite.logs.steps import all_steps
+from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.engine import play
 from bayes_ilite.simulation.player import Player, draw_world
 from bayes_ilite.simulation.protocol import Demonstrator
@@ -77,10 +78,10 @@ def simulate_runs(
     return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule) for run in range(runs)]
 
 
-def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -> Run:
+def replay(log: ActionLog, learner: Learner | Demonstrator, rewards: ArrayLike | None = None) -> Run:
     """The beliefs that `learner` would hold along a log, given `rewards` or the log's reward column."""
     require_log(log)
-    require_learner(learner)
+    learner = as_learner(learner, log)
     if rewards is None and log.rewards is None:
         raise InputError("replay needs the rewards: give the log a reward column, or pass rewards=")
     rewards = np.asarray(log.rewards if rewards is None else rewards, dtype=float)
@@ -96,7 +97,7 @@ def replay(log: ActionLog, learner: Learner, rewards: ArrayLike | None = None) -
     batches = np.arange(log.n_batches)
     pulls, sums = (log.layout.known_before(batches, learner.delay, weights) for weights in (None, known))
     require_known(learner, "replay")
-    player = Player(learner, known_values(learner, log.arms))
+    player = Player(learner, known_values(learner, log.arms), batched=log.n_batches < log.n_rounds)
     played = batches - log.episode_starts[log.layout.episode_of(batches)]
     blocks = [slice(first, first + 2000) for first in batches[::2000]]
     with announcing_compilation():
@@ -136,7 +137,7 @@ def _simulate(
     demonstrator, bernoulli = learner, getattr(learner, "rewards", None) == "bernoulli"
     if isinstance(learner, Learner):
         require_known(learner, "simulate")
-        demonstrator = Player(learner, known_values(learner, labels))
+        demonstrator = Player(learner, known_values(learner, labels), batched=np.diff(schedule.offsets).max() > 1)
         if means is None:
             hierarchy = Hierarchy(unknowns(learner), labels)
             values = {**demonstrator.values, **hierarchy.values(hierarchy.draw((), rng))}

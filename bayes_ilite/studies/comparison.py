@@ -18,6 +18,7 @@ from bayes_ilite.logs.excerpts import before
 from bayes_ilite.logs.steps import spread_out, step_table
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.tables import GRID_STEPS, chosen_steps, gaps_at
+from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
 from bayes_ilite.studies.parallel import (
@@ -80,6 +81,7 @@ def compare(
     actions, learner = (log.log, log.learner) if isinstance(log, Fit) else (log, learner)
     if learner is None:
         raise InputError("compare needs the Learner, unless it is given a Fit")
+    learner = as_learner(learner, actions)
     if given is None:
         require_refittable(learner)
     if truth is not None:
@@ -231,10 +233,9 @@ def _real_time(
         spaced = np.linspace(log.n_batches - 1, first, checkpoints)
     batches = np.unique(spaced.round().astype(int))
     steps = batches if log.counts is not None else log.batch_starts[batches]
-    used_probabilities = "logged" in fit.posterior.record.evidence
     options = options | {
         "reference": log.arms[fit.posterior.references[0]],
-        "evidence": "probabilities" if used_probabilities else "actions",
+        "evidence": "actions" if fit.posterior.record.of_choices else "probabilities",
     }
     seeds = task_seeds(seed, len(batches))
     tasks = [(before(log, batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]

@@ -9,7 +9,8 @@ import numpy as np
 
 from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, listing, require_seed, require_whole
-from bayes_ilite.inference.fitting import available_cores, fit
+from bayes_ilite.inference.fitting import fit
+from bayes_ilite.inference.job import available_cores
 from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog

@@ -54,10 +54,10 @@ class Beta(Beliefs):
         good, bad = successes**2 / (successes + 0.25), failures**2 / (failures + 0.25)
         return _angle(good / (good + bad)), 1 / xp.sqrt(values["prior_successes"] + values["prior_failures"] + pulls)
 
-    def chance_greatest(self, values: Values, pulls: Any, sums: Any, widening: Any) -> Any:
+    def chance_greatest(self, values: Values, pulls: Any, sums: Any, lift: Any, widening: Any) -> Any:
         from bayes_ilite.learner.maxima import beta_maxima
 
-        return beta_maxima(*_counts(values, pulls, sums), widening)
+        return beta_maxima(*_counts(values, pulls, sums), lift, widening)
 
     def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
         """Successes S, kept smoothly within [0, n], such that (S + 1/4) / (n + 1/2) has the latent value's angle."""
@@ -79,7 +79,9 @@ class Beta(Beliefs):
     def describe(self, words: Mapping[str, str]) -> list[str]:
         return [
             f"Outcomes are yes or no. It starts from a Beta prior worth {words['prior_successes']} in successes "
-            f"and {words['prior_failures']} in failures.",
+            f"and {words['prior_failures']} in failures."
+            if self.has_prior
+            else "Outcomes are yes or no. It has no prior: it tries each arm, then goes by the success rates so far.",
             f"The typical true rate is {words['base_rate']}, and the variance of the arms' log odds around it is "
             f"{words['world_variance']}.",
         ]

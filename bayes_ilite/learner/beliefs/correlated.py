@@ -44,11 +44,12 @@ class Correlated(Gaussian):
     def prior_variances(self, values: Values) -> Any:
         return values["prior_covariance"].diagonal().copy()
 
-    def chance_greatest(self, values: Values, pulls: Any, sums: Any, widening: Any) -> Any:
+    def chance_greatest(self, values: Values, pulls: Any, sums: Any, lift: Any, widening: Any) -> Any:
         from bayes_ilite.learner.maxima import correlated_normal_maxima
 
         covariance = widening[..., None] * widening[..., None, :] * _posterior_covariance(values, pulls)
-        return correlated_normal_maxima(self.after(values, pulls, sums)[0], covariance)
+        mean, sd = self.after(values, pulls, sums)
+        return correlated_normal_maxima(mean + lift * sd, covariance)
 
     def world_prior(self, values: Values) -> WorldPrior:
         if "world_variance" in values:

@@ -1,5 +1,6 @@
 """Gaussian rewards, and an independent Gaussian prior for each arm (equations 2 and 3)."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -7,11 +8,18 @@ from bayes_ilite.arrays import xp
 from bayes_ilite.learner.fields import POSITIVE, REAL, Field, Number
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
 
+
+class _PriorVariance(Number):
+    def checked(self, value: Any) -> Any:
+        """Infinity, for all arms at once, means no prior."""
+        return math.inf if isinstance(value, float) and value == math.inf else super().checked(value)
+
+
 PRIOR_MEAN = Number("prior_mean", 0.0, "of the Gaussian prior, per arm (default 0)", REAL, per_arm=True)
-PRIOR_VARIANCE = Number(
+PRIOR_VARIANCE = _PriorVariance(
     "prior_variance",
     1.0,
-    "of the Gaussian prior, per arm or unknown (default 1)",
+    "of the Gaussian prior, per arm or unknown; inf for sample means (default 1)",
     POSITIVE,
     per_arm=True,
     may_be_unknown=True,
@@ -76,7 +84,9 @@ class Gaussian(Beliefs):
         spread = words.get("prior_variance", "the covariance matrix given")
         return [
             f"Rewards are Gaussian, and their variance is {words['noise_variance']}.",
-            f"Its prior mean is {words['prior_mean']}, and its prior variance is {spread}.",
+            f"Its prior mean is {words['prior_mean']}, and its prior variance is {spread}."
+            if self.has_prior
+            else "It has no prior: it tries each arm, then goes by the sample means.",
             f"The variance of the arms' true means is {words['world_variance']}."
             if "world_variance" in words
             else "The arms' true means are like draws from that prior.",

@@ -94,7 +94,7 @@ def _unlikely_arm(arm: int, lane: int, mean: Matrix, sd: Matrix, scratch: Matrix
 
 @inner
 def _lay_grid(mean: Matrix, sd: Matrix, start: Vector, scale: Vector, spacing: Vector, end: Vector) -> int:
-    """Each lane's x₀, s and step in t, for a number of nodes that suits the most demanding lane."""
+    """Each lane's x₀, s and step in t. Returns the number of nodes."""
     arms, lanes = mean.shape
     for i in range(lanes):
         start[i], end[i], scale[i] = -np.inf, -np.inf, np.inf
@@ -105,17 +105,36 @@ def _lay_grid(mean: Matrix, sd: Matrix, start: Vector, scale: Vector, spacing: V
     for a in range(arms):
         for i in range(lanes):
             scale[i] = min(scale[i], 4 * sd[a, i] if mean[a, i] + _REACH * sd[a, i] > start[i] else np.inf)
+    return space_nodes(_spacing(arms), start, end, scale, spacing)
+
+
+@inner
+def space_nodes(widest: float, start: Vector, end: Vector, scale: Vector, spacing: Vector) -> int:
+    """Each lane's step in t, at most `widest`, for a number of nodes that suits the most demanding lane."""
+    lanes = len(start)
     for i in range(lanes):
         span = (end[i] - start[i]) / scale[i]
         spacing[i] = log(span + math.sqrt(span * span + 1))
     longest = 0.0
     for i in range(lanes):
         longest = max(longest, spacing[i])
-    wanted = longest / _spacing(arms) + 1
+    wanted = longest / widest + 1
     nodes = int(wanted) if 1 < wanted < _MOST_NODES else _MOST_NODES
     for i in range(lanes):
         spacing[i] /= nodes
     return nodes
+
+
+@inner
+def next_node(
+    start: Vector, scale: Vector, spacing: Vector, growth: Vector, rising: Vector, x: Vector, weight: Vector
+) -> None:
+    """Step `rising`, which is exp(t), by `growth`, and set that node's place and weight."""
+    for i in range(len(x)):
+        rising[i] *= growth[i]
+        falling = 1 / rising[i]
+        x[i] = start[i] + 0.5 * scale[i] * (rising[i] - falling)
+        weight[i] = 0.5 * scale[i] * spacing[i] * (rising[i] + falling)
 
 
 @inner
@@ -197,11 +216,7 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
                 mass[a, i], precision[a, i] = 0.0, 1 / sigma[a, i]
         for node in range(node_starts[block], node_starts[block + 1]):
             x, weight = places[node], weights[node]
-            for i in range(lanes):
-                rising[i] *= growth[i]
-                falling = 1 / rising[i]
-                x[i] = start[i] + 0.5 * scale[i] * (rising[i] - falling)
-                weight[i] = 0.5 * scale[i] * spacing[i] * (rising[i] + falling)
+            next_node(start, scale, spacing, growth, rising, x, weight)
             _add_node(mu, precision, x, weight, hazards[node], mass, z, found)
         for a in range(arms):
             for i in range(lanes):

@@ -228,4 +228,5 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
 
 PHI = _kernels("PHI", v.phi_log_cdf, v.phi_log_survival, v.phi_lower_half)
 PSI = _kernels("PSI", v.psi_log_cdf, v.psi_log_survival, v.psi_lower_half)
+LOGISTIC = _kernels("LOGISTIC", v.logistic_log_cdf, v.logistic_log_survival, v.logistic_lower_half)
 TABULATED = _kernels("TABULATED", v.tabulated_log_cdf, v.tabulated_log_survival, v.tabulated_lower_half)

@@ -1,4 +1,4 @@
-"""Each link v in the three forms that the κ solve needs. `phi` and `psi` are formulas; the others are tables.
+"""Each link v in the three forms that the κ solve needs. Three are formulas; the others are tables.
 
 log_cdf(z)       ln v(z), and its slope v′/v
 log_survival(z)  ln(1 − v(z)), and the hazard v′/(1 − v)
@@ -70,6 +70,25 @@ def psi_log_survival(table: LinkTable, z: float) -> tuple[float, float]:
 def psi_lower_half(table: LinkTable, z: float) -> tuple[float, float, float]:
     log_v, slope = psi_log_cdf(table, z)
     return log_v, 1.0, slope
+
+
+@inlined
+def logistic_log_cdf(table: LinkTable, z: float) -> tuple[float, float]:
+    tail = exp(-abs(z))
+    whole = 1 + tail
+    # The last term restores what rounding 1 + tail lost.
+    return min(z, 0.0) - log(whole) + ((whole - 1) - tail), (1.0 if z < 0 else tail) / whole
+
+
+@inlined
+def logistic_log_survival(table: LinkTable, z: float) -> tuple[float, float]:
+    return logistic_log_cdf(table, -z)
+
+
+@inlined
+def logistic_lower_half(table: LinkTable, z: float) -> tuple[float, float, float]:
+    rest = 1 / (1 + exp(z))
+    return z, rest, rest * rest
 
 
 @inlined

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bayes_ilite.learner.link_names import is_link_name
-from bayes_ilite.learner.parts import Accuracy, Policy
+from bayes_ilite.learner.parts import SAMPLERS, Accuracy, Policy
 
 if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 class Lite(Policy):
     link: "Link"
+    family = SAMPLERS
 
     def __init__(self, link: "Link") -> None:
         self.link, self.name, self.wording = link, link.name, f"v-LITE sampling with the link {link.name}"
@@ -28,7 +29,7 @@ class Lite(Policy):
         return self.name if is_link_name(self.name) else self.link
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
-        return self.link.kernels.solve(mean, sd, accuracy.tolerance, *self.link.table)[0]
+        return self.link.log_shares(mean, sd, accuracy.tolerance)
 
     def means_for(self, probabilities: Any, sd: Any) -> Any:
         from bayes_ilite.learner.inversion import scores

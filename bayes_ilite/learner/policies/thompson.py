@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from bayes_ilite.learner.parts import DrawingPolicy
+from bayes_ilite.learner.parts import SAMPLERS, DrawingPolicy
 
 
 class Thompson(DrawingPolicy):
     name = "thompson"
     wording = "Thompson sampling"
+    family = SAMPLERS
     nearest_link = "phi"
 
     def from_greatest(self, log_chance: Any) -> Any:

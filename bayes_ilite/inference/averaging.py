@@ -1,0 +1,91 @@
+"""Fitting an unknown policy: sample the candidates that could matter, and weigh them by their evidence."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_ilite.errors import InputError
+from bayes_ilite.inference.job import Job
+from bayes_ilite.inference.target import Sampled
+from bayes_ilite.learner.candidates import candidates_of
+from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.model.build import blueprint_of, model_for
+from bayes_ilite.model.precondition import Coordinates
+from bayes_ilite.model.problem import Problem, pose
+from bayes_ilite.model.ruling_out import RuledOutError, without_opening
+from bayes_ilite.progress import progress_bar
+from bayes_ilite.results.average import NEGLIGIBLE, RULED_OUT, SAMPLED, UNSUPPORTED, Average, Candidate, pick
+from bayes_ilite.results.fit import Fit, as_candidate
+from bayes_ilite.results.marginal import log_evidence, rough_log_evidence
+from bayes_ilite.results.weighing import matters
+
+# How far Laplace's evidence must lie below the best candidate's for a candidate not to be sampled.
+_MARGIN, _MARGIN_AT_A_WALL = float(os.environ.get("MARGIN", 10)), float(os.environ.get("MARGIN", 20))
+
+
+def average(
+    log: ActionLog, learner: Learner, resolution: float | None, job_for: Callable[[Problem], Job], progress: bool
+) -> Fit:
+    members = candidates_of(learner)
+    log = _on_the_same_rounds(log, learner, members)
+    found: dict[int, Candidate] = {}
+    jobs: dict[int, Job] = {}
+    for k, member in enumerate(members):
+        posed = _posed(log, member, resolution)
+        if isinstance(posed, Candidate):
+            found[k] = posed
+        else:
+            jobs[k] = job_for(posed)
+    if not jobs:
+        raise InputError(f"no candidate can be fitted: {found[0].reason}")
+
+    with progress_bar(len(jobs), "Fitting the candidates", progress) as bar:
+        coordinates = {k: Coordinates(job.problem, {}) for k, job in jobs.items()}
+        rough = {k: rough_log_evidence(coordinates[k]) for k in jobs}
+        for k in sorted(jobs, key=lambda k: -rough[k]):
+            rivals = [other for other in found.values() if other.status == SAMPLED]
+            margin = _MARGIN_AT_A_WALL if isinstance(members[k].parts.policy, HardMaximum) else _MARGIN
+            if any(rough[k] < other.log_evidence - margin for other in rivals):
+                found[k] = Candidate(members[k], NEGLIGIBLE, rough[k])
+            else:
+                found[k] = _sampled(jobs[k], coordinates[k], rivals)
+            bar.update()
+    candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
+    picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))
+    return Fit(Average.of(learner, candidates, picks))
+
+
+def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]) -> ActionLog:
+    """A round that is no free choice for one candidate is marked as forced for all."""
+    if any(member.warmup != learner.warmup for member in members):
+        log = replace(log, forced=log.forced | (log.layout.free_rows(0) & ~log.layout.free_rows(learner.warmup)))
+    if not all(member.parts.beliefs.has_prior for member in members):
+        with suppress(RuledOutError):
+            return without_opening(log, learner.warmup, learner.delay)
+    return log
+
+
+def _posed(log: ActionLog, member: Learner, resolution: float | None) -> Problem | Candidate:
+    try:
+        member.parts.require_fittable(log.n_arms)
+    except InputError as reason:
+        return Candidate(member, UNSUPPORTED, np.nan, reason=str(reason))
+    try:
+        return pose(log, member, "actions", resolution, None)
+    except RuledOutError as reason:
+        return Candidate(member, RULED_OUT, reason=str(reason))
+
+
+def _sampled(job: Job, coordinates: Coordinates, rivals: list[Candidate]) -> Candidate:
+    """Only one that matters gets a second attempt."""
+    model = model_for(job.problem, False, coordinates)
+    for fit in job.attempts(Sampled(model, blueprint_of(model))):
+        candidate = as_candidate(fit, log_evidence(fit.posterior, coordinates))
+        if not matters(candidate, rivals):
+            break
+    return candidate

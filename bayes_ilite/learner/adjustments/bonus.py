@@ -1,0 +1,15 @@
+"""Each mean is raised by a multiple of its σ before the policy. The temperature does not change that σ."""
+
+from typing import Any
+
+from bayes_ilite.learner.fields import REAL, Number
+from bayes_ilite.learner.parts import Adjustment, Values
+
+
+class Bonus(Adjustment):
+    fields = (Number("bonus", 0.0, "adds this many sigmas to each mean before the policy (default 0)", REAL),)
+    order = 5
+    wording = "Before choosing, it adds {bonus} times its σ to each mean."
+
+    def before(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
+        return mean + values["bonus"] * sd, sd

@@ -1,0 +1,48 @@
+"""No prior, asked for with an infinite prior variance: the sample mean, and σ = α / √N."""
+
+import math
+from typing import Any
+
+from bayes_ilite.arrays import xp
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.beliefs.beta import Beta
+from bayes_ilite.learner.beliefs.gaussian import PRIOR_VARIANCE, Gaussian
+from bayes_ilite.learner.parts import Beliefs, Values
+
+
+class _WithoutPrior:
+    has_prior = False
+    independent_normals = True
+    rewards: Any
+
+    def suits(self, settings: Values) -> bool:
+        variance = settings["prior_variance"]
+        return settings["rewards"] == self.rewards and isinstance(variance, float) and variance == math.inf
+
+    def validate(self, changed: Values) -> None:
+        for name in {"prior_covariance", "prior_successes", "prior_failures"} & set(changed):
+            raise InputError(f"an infinite prior_variance means that there is no prior, so {name} cannot be given too")
+
+    def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
+        """An arm with no reward yet is shown at the world's centre, `prior_mean`, or at a rate of 0."""
+        centre = values.get("prior_mean", 0.0)
+        return centre + (sums - pulls * centre) / xp.maximum(pulls, 1), self.sd(values, pulls)
+
+    def sd(self, values: Values, pulls: Any) -> Any:
+        """α is 1 for yes-or-no rewards, as in UCB1."""
+        return xp.sqrt(values.get("noise_variance", 1.0) / xp.maximum(pulls, 1))
+
+    as_normals = Beliefs.as_normals
+
+
+class SampleRates(_WithoutPrior, Beta):
+    fields = (PRIOR_VARIANCE, *(field for field in Beta.fields if not field.name.startswith("prior_")))
+
+
+class SampleMeans(_WithoutPrior, Gaussian):
+    def require_world(self, values: Values) -> None:
+        if "world_variance" not in values:
+            raise InputError(
+                "a learner without a prior says nothing about the arms' true means; give their variance as "
+                "world_variance, such as Unknown(1, 4) (--world-variance unknown:1:4)"
+            )

@@ -1,0 +1,51 @@
+"""Policies that take the arm with the greatest index, and how the model softens that for the sampler.
+
+A hard maximum has no gradient, and it cannot give two arms a share of one epoch. So the model uses
+
+    q_a = expit((index_a − κ) / (softness · σ_a) + logit(s_a)),        κ such that Σ q_a = 1,
+
+where s_a is the arm's share of the pulls so far. Without that term, a rare arm's long wait would put its
+index several widths below the leader's at the moment when it is chosen. In truth the two are then equal.
+"""
+
+import math
+import os
+from typing import Any
+
+from bayes_ilite.arrays import xp
+from bayes_ilite.learner.parts import Accuracy, Policy, Situation, Values
+
+# About how far a mean wanders within a cell of the default resolution, which is √(0.05 / 6) σ.
+SOFTNESS = float(os.environ.get("SOFT", 0.1))
+_TIE = 1e-12
+
+
+class HardMaximum(Policy):
+    invertible = False
+    target_accept = 0.9
+
+    def __init__(self, softness: float = SOFTNESS) -> None:
+        self.softness = softness
+
+    def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
+        raise NotImplementedError
+
+    def is_optimistic(self, values: Values) -> bool:
+        """Whether an arm's index falls as it is pulled, so that the arms take the lead in turns."""
+        return "bonus" in values
+
+    def exactly(self, mean: Any, sd: Any, pulls: Any) -> Any:
+        """For the simulator: ln p of the hard maximum itself, with ties split evenly."""
+        index = self.index(mean, sd, pulls)
+        leads = index >= index.max(axis=-1, keepdims=True) - _TIE
+        return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
+
+    def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
+        width, seen = self.softness * situation.belief_sd, situation.pulls + 0.5
+        odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
+        return self.index(mean, sd, situation.pulls) + width * xp.log(odds), width
+
+    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+        from bayes_ilite.learner.links import link
+
+        return link("logistic").log_shares(mean, sd, accuracy.tolerance)

@@ -1,0 +1,13 @@
+"""The greatest mean. With a lapse this is ε-greedy, and with a bonus it is UCB at a fixed radius."""
+
+from typing import Any
+
+from bayes_ilite.learner.hard_maximum import HardMaximum
+
+
+class Greedy(HardMaximum):
+    name = "greedy"
+    wording = "taking the greatest mean"
+
+    def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
+        return mean

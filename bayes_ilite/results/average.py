@@ -1,0 +1,143 @@
+"""A posterior that averages several learners by their evidence (Hoeting et al., 1999)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import softmax
+
+from bayes_ilite.learner.hierarchy import Hierarchy
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.variables import dataset, parameter_variables
+
+SAMPLED, NEGLIGIBLE, RULED_OUT, UNSUPPORTED = "sampled", "negligible", "ruled out", "unsupported"
+# The statistic that says which candidate each draw is from.
+PICKS = "candidate"
+
+
+class Candidate(NamedTuple):
+    """One that is NEGLIGIBLE has Laplace's evidence. `reason` says why one is RULED_OUT or UNSUPPORTED.
+
+    `trouble` is what the sampler's diagnostics found, and `posterior` is kept only if it supplies a draw.
+    """
+
+    learner: Learner
+    status: str
+    log_evidence: float = -np.inf
+    standard_error: float = np.nan
+    reason: str = ""
+    trouble: str = ""
+    posterior: Posterior | None = None
+
+
+def weights_of(candidates: Sequence[Candidate]) -> np.ndarray:
+    """All start equally likely."""
+    return softmax([found.log_evidence if found.status == SAMPLED else -np.inf for found in candidates])
+
+
+def pick(candidates: Sequence[Candidate], shape: tuple[int, int], seed: int) -> np.ndarray:
+    """(chain, draw) candidates, in random order and in proportion to their weights."""
+    size = shape[0] * shape[1]
+    picks = np.searchsorted(weights_of(candidates).cumsum(), (np.arange(size) + 0.5) / size)
+    return np.random.default_rng(seed).permutation(picks).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Average(Posterior):
+    """Each draw is the one in the same place of some candidate's posterior. All share the log and the epochs.
+
+    `learner` is the one that was stated, and `variables` are the parameters that every sampled candidate has.
+    """
+
+    candidates: tuple[Candidate, ...] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, learner: Learner, candidates: Sequence[Candidate], picks: np.ndarray) -> "Average":
+        kept = [found if (picks == k).any() else found._replace(posterior=None) for k, found in enumerate(candidates)]
+        members = {k: found.posterior for k, found in enumerate(kept) if found.posterior is not None}
+        shown = [parameter_variables(member, member.variables) for member in members.values()]
+        first = next(iter(members.values()))
+
+        def mixed(arrays: Sequence[Any]) -> np.ndarray:
+            result = np.array(arrays[0])
+            for k, values in zip(members, arrays, strict=True):
+                result[picks == k] = np.asarray(values)[picks == k]
+            return result
+
+        shared = [name for name in shown[0].data_vars if all(name in other for other in shown)]
+        variables = {name: shown[0][name].copy(data=mixed([other[name] for other in shown])) for name in shared}
+        statistics = {name: mixed([m.statistics[name] for m in members.values()]) for name in first.statistics}
+        return cls(
+            first.log,
+            learner,
+            first.epochs,
+            latent=mixed([member.latent for member in members.values()]),
+            variables=xr.Dataset(variables),
+            prior=xr.Dataset(),
+            statistics=statistics | {PICKS: picks},
+            references=first.references,
+            record=first.record,
+            bridge_seed=first.bridge_seed,
+            candidates=tuple(kept),
+        )
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return weights_of(self.candidates)
+
+    @property
+    def leading(self) -> Posterior:
+        return self.candidates[self.weights.argmax()].posterior  # type: ignore[return-value]
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """The Unknowns belong to the candidates."""
+        return Hierarchy({}, self.log.arms)
+
+    @cached_property
+    def by_learner(self) -> list[tuple[Posterior, np.ndarray]]:
+        picks = self.statistics[PICKS].ravel()
+        whole = ((found.posterior, np.flatnonzero(picks == k)) for k, found in enumerate(self.candidates))
+        return [(_only(member, places), places) for member, places in whole if member is not None]
+
+    @property
+    def predicts(self) -> bool:
+        return all(member.predicts for member, _ in self.by_learner)
+
+    @property
+    def replayable(self) -> bool:
+        return all(member.replayable for member, _ in self.by_learner)
+
+    def true_means(self, episode: int) -> np.ndarray:
+        return self._in_order([member.true_means(episode) for member, _ in self.by_learner])
+
+    def means(self, steps: np.ndarray, at_once: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+        size = min(self.steps_at_once, *(member.steps_at_once for member, _ in self.by_learner))
+        for parts in zip(*(member.means(steps, at_once or size) for member, _ in self.by_learner), strict=True):
+            yield parts[0][0], self._in_order([means for _, means in parts])
+
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None), wanted: Any = True) -> np.ndarray:
+        asked = np.arange(self.n_draws)[draws]
+        found = np.empty((len(epochs), len(asked), self.log.n_arms))
+        for member, places in self.by_learner:
+            _, theirs, ours = np.intersect1d(places, asked, return_indices=True)
+            if len(ours):
+                found[:, ours] = member.epoch_log_probabilities(epochs, theirs, wanted)
+        return found
+
+    def _in_order(self, parts: list[np.ndarray]) -> np.ndarray:
+        """From each member's (..., draw, arm) values."""
+        places = np.concatenate([places for _, places in self.by_learner])
+        return np.concatenate(parts, axis=-2)[..., places.argsort(), :]
+
+
+def _only(posterior: Posterior, places: np.ndarray) -> Posterior:
+    def taken(values: np.ndarray) -> np.ndarray:
+        return values.reshape(posterior.n_draws, *values.shape[2:])[None, places]
+
+    variables = {str(name): (x.dims[2:], taken(x.to_numpy())) for name, x in posterior.variables.data_vars.items()}
+    return replace(posterior, latent=taken(posterior.latent), variables=dataset(variables, (1, len(places))))
