@@ -1,6 +1,5 @@
 """Fitting an unknown policy: sample the candidates that could matter, and weigh them by their evidence."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +10,9 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.inference.job import Job
 from bayes_ilite.inference.target import Sampled
 from bayes_ilite.learner.candidates import candidates_of
-from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.values import stated
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.build import blueprint_of, model_for
 from bayes_ilite.model.precondition import Coordinates
@@ -24,8 +24,10 @@ from bayes_ilite.results.fit import Fit, as_candidate
 from bayes_ilite.results.marginal import log_evidence, rough_log_evidence
 from bayes_ilite.results.weighing import matters
 
-# How far Laplace's evidence must lie below the best candidate's for a candidate not to be sampled.
-_MARGIN, _MARGIN_AT_A_WALL = float(os.environ.get("MARGIN", 10)), float(os.environ.get("MARGIN", 20))
+# A candidate is not sampled if its evidence is this far below another's, even allowing for Laplace's error.
+_NEGLIGIBLE = 7.0
+# That allowance, for each arm of each episode.
+_LAPLACE_ERROR, _LAPLACE_ERROR_AT_A_WALL = 0.75, 3.5
 
 
 def average(
@@ -49,7 +51,8 @@ def average(
         rough = {k: rough_log_evidence(coordinates[k]) for k in jobs}
         for k in sorted(jobs, key=lambda k: -rough[k]):
             rivals = [other for other in found.values() if other.status == SAMPLED]
-            margin = _MARGIN_AT_A_WALL if isinstance(members[k].parts.policy, HardMaximum) else _MARGIN
+            error = _LAPLACE_ERROR_AT_A_WALL if is_walled(members[k].parts, stated(members[k])) else _LAPLACE_ERROR
+            margin = _NEGLIGIBLE + error * log.n_episodes * log.n_arms
             if any(rough[k] < other.log_evidence - margin for other in rivals):
                 found[k] = Candidate(members[k], NEGLIGIBLE, rough[k])
             else:

@@ -118,7 +118,8 @@ class Job:
 
         yield (first := attempt(self.plan, record))
         if self.may_repeat and not first.diagnose().ok:
-            plan = _second_attempt(self.plan, bool(first.posterior.statistics["diverging"].any()))
+            diverged = first.posterior.statistics["diverging"].sum() > first.posterior.divergences_excused
+            plan = _second_attempt(self.plan, bool(diverged))
             yield attempt(plan, replace(record, target_accept=plan.target_accept, attempts=2))
 
 

@@ -9,14 +9,13 @@ index several widths below the leader's at the moment when it is chosen. In trut
 """
 
 import math
-import os
 from typing import Any
 
 from bayes_ilite.arrays import xp
-from bayes_ilite.learner.parts import Accuracy, Policy, Situation, Values
+from bayes_ilite.learner.parts import Accuracy, Parts, Policy, Situation, Values
 
 # About how far a mean wanders within a cell of the default resolution, which is √(0.05 / 6) σ.
-SOFTNESS = float(os.environ.get("SOFT", 0.1))
+SOFTNESS = 0.1
 _TIE = 1e-12
 
 
@@ -49,3 +48,9 @@ class HardMaximum(Policy):
         from bayes_ilite.learner.links import link
 
         return link("logistic").log_shares(mean, sd, accuracy.tolerance)
+
+
+def is_walled(parts: Parts, values: Values) -> bool:
+    """Whether the choices mostly say only that an arm was behind, so that the posterior ends at a wall."""
+    policy = parts.policy
+    return isinstance(policy, HardMaximum) and (parts.plays_every_arm or not policy.is_optimistic(values))

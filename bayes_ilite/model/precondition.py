@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
 from bayes_ilite.model.anchor import RoughPrior, find_anchor
 from bayes_ilite.model.bending import bend
 from bayes_ilite.model.following import Following, Ruler
@@ -76,7 +76,7 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
     """
     evidence, parts = problem.evidence, problem.learner.parts
     values = problem.values(parameters, problem.epochs.epoch_episode)
-    if isinstance(parts.policy, HardMaximum) and (parts.plays_every_arm or not parts.policy.is_optimistic(values)):
+    if isinstance(parts.policy, HardMaximum) and is_walled(parts, values):
         parts = replace(parts, policy=type(parts.policy)(_BEHIND_A_WALL))
     floor = values.get("floor")
     if floor is None:

@@ -45,8 +45,8 @@ def require_one_arm_a_batch(log: ActionLog, warmup: int, delay: int) -> None:
     mixed = (chosen & (log.layout.known_before(np.arange(log.n_batches), delay) > 0)).sum(axis=1) > 1
     if mixed.any():
         raise RuledOutError(
-            f"one update's choices, from {_place(log, log.batch_starts[mixed.argmax()])}, go to several arms, which a hard "
-            "maximum's never do; give it a lapse or a floor"
+            f"the choices between two updates go to several arms at {_place(log, log.batch_starts[mixed.argmax()])}, "
+            "which a hard maximum's never do; give it a lapse or a floor"
         )
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.summary import Check
 
 MOST_R_HAT = 1.01
@@ -18,10 +19,11 @@ class ConvergenceWarning(UserWarning):
     """`fit` finished, but its result should not be trusted as it stands."""
 
 
-def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float, cautions: tuple[str, ...]) -> Check:
+def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
     """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds."""
-    rows, chains, draws = [], posterior.sizes["chain"], posterior.sizes["draw"]
-    for name, variable in posterior.data_vars.items():
+    diverging, cautions = posterior.statistics["diverging"], posterior.record.cautions
+    rows, (chains, draws) = [], posterior.shape
+    for name, variable in variables.data_vars.items():
         entries = variable.to_numpy().reshape(chains, draws, -1)
         entries = entries[..., :: -(-entries.shape[2] // _MOST_DIAGNOSED)]
         varying = [entry for entry in np.moveaxis(entries, 2, 0) if np.ptp(entry) > 0]
@@ -44,15 +46,16 @@ def diagnose(posterior: xr.Dataset, diverging: np.ndarray, target_accept: float,
     if not ess >= LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
     problems += [longer] * bool(problems)
-    if divergences:
+    if divergences > posterior.divergences_excused:
         remedy = "Refit with target_accept=0.99 (--target-accept)."
         remedy = (
             remedy
-            if target_accept < 0.99
+            if posterior.record.target_accept < 0.99
             else "Narrow or fix the Unknowns, and see whether check() doubts the learner."
         )
         problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
     if problems:
         return Check(table, "\n".join([UNRELIABLE, *problems, *cautions]), ok=False)
-    healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and no draw diverged."
+    paths = f"{divergences} paths ended at the hard maximum's wall" if divergences else "no draw diverged"
+    healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and {paths}."
     return Check(table, "\n".join([healthy, *cautions]), ok=not cautions)

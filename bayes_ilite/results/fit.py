@@ -170,9 +170,9 @@ class Fit:
 
     @cached_property
     def _diagnosis(self) -> Check:
-        posterior, record = self.posterior, self.posterior.record
+        posterior = self.posterior
         if not isinstance(posterior, Average):
-            return diagnose(self._variables, posterior.statistics["diverging"], record.target_accept, record.cautions)
+            return diagnose(self._variables, posterior)
         labels = weighing.labels_of([found.learner for found in posterior.candidates])
         members = zip(labels, posterior.candidates, strict=True)
         tables = {label: Fit(found.posterior).diagnose().table for label, found in members if found.posterior}

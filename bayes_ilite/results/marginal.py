@@ -34,7 +34,7 @@ class LogEvidence(float):
 
 
 def rough_log_evidence(coordinates: Coordinates) -> float:
-    """Laplace's approximation. Where the whitening rests on a gentler model, the greater of its value and the real one."""
+    """By Laplace's method. Where the whitening has a gentler policy, the greater of the two policies' values."""
     problem, anchor, here = coordinates.problem, coordinates.anchor, coordinates.here
     parameters = coordinates.prior.parameters(coordinates.prior.median if anchor is None else anchor.points)
     plain = choices_in(problem.epochs, problem.log, problem.learner)

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.parts import Accuracy
+from bayes_ilite.learner.values import stated
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.problem import Setting
 from bayes_ilite.results.bridge import Bridge
 from bayes_ilite.results.record import Record
 
 _VALUES_AT_ONCE = 2_000_000
+_MOST_AT_A_WALL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,11 @@ class Posterior(Setting):
     @property
     def replayable(self) -> bool:
         return self.record.replayable and self.learner.parts.policy.evaluable
+
+    @property
+    def divergences_excused(self) -> int:
+        """A path that runs into a hard maximum's wall counts as divergent, but there is nothing beyond it to miss."""
+        return int(_MOST_AT_A_WALL * self.n_draws) if is_walled(self.learner.parts, stated(self.learner)) else 0
 
     @property
     def named_reference(self) -> Any:

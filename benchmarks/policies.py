@@ -1,0 +1,98 @@
+"""Logs from textbook algorithms and from MABWiser, fitted with the policy named and with it unknown."""
+
+import time
+
+import numpy as np
+from common import ALONE, LIGHT, coverage_of, covered, main, repeat
+from textbook import POLICIES, learner, mabwiser_run, particle_evidence, play
+
+import bayes_ilite as bi
+
+ARMS, ROUNDS, UNKNOWN = 4, 1000, bi.Learner("unknown")
+SCORED = np.arange(50, ROUNDS + 1, 10)
+
+
+def _log(actions):
+    return bi.ActionLog.from_actions(actions, range(ARMS), forced=np.arange(len(actions)) < ARMS)
+
+
+def _textbook_run(policy, arms, rounds, rng):
+    actions, means = play(policy, arms, rounds, rng)
+    return actions[0], means[0]
+
+
+def _both_ways(seed, policy, source):
+    actions, means = source(policy, ARMS, ROUNDS, np.random.default_rng([seed, POLICIES.index(policy)]))
+    named, unknown = (
+        bi.fit(_log(actions), stated, seed=seed, **LIGHT, **ALONE) for stated in (learner(policy), UNKNOWN)
+    )
+    weights = unknown.candidates().set_index("policy")["weight"]
+    found = {f"named {name}": value for name, value in covered(named, means, SCORED).items()}
+    return found | covered(unknown, means, SCORED) | {"weight": weights[policy], "first": weights.idxmax() == policy}
+
+
+def _table(policies, runs, source):
+    for policy in policies:
+        table = repeat(_both_ways, runs, policy, source)
+        row = {
+            "log": policy,
+            "named": table["named coverage"].mean(),
+            "named se": table["named coverage"].sem(),
+            "named width": table["named width"].mean(),
+            **coverage_of(table),
+            **table[["width", "weight", "first"]].mean(),
+        }
+        print(row, flush=True)
+        yield row
+
+
+def textbook_logs():
+    """K = 4, T = 1,000, true means from the prior, a first pass: 90% intervals from round 50, named and unknown."""
+    return _table(POLICIES[::-1], 100, _textbook_run)
+
+
+def mabwiser_logs():
+    """The same, on 40 logs each from MABWiser's UCB1, softmax and ε-greedy."""
+    return _table(("ucb", "softmax", "greedy"), 40, mabwiser_run)
+
+
+def _against_particles(seed, policy):
+    rng = np.random.default_rng(seed)
+    actions = _textbook_run(policy, ARMS, 30, rng)[0]
+    ours = bi.fit(_log(actions), learner(policy), seed=seed, **ALONE).log_evidence()
+    return {"miss": ours - particle_evidence(policy, actions, ARMS, rng), "se": ours.standard_error}
+
+
+def evidence():
+    """Ten logs of 30 rounds each: the log evidence less a particle filter's."""
+    for policy in POLICIES:
+        table = repeat(_against_particles, 10, policy)
+        yield {"policy": policy, **table.mean(), "worst": table["miss"].abs().max()}
+
+
+def cost():
+    """Default settings on all cores, three logs a policy: the time of `unknown` over that of a `thompson` fit."""
+    thompson, rng = bi.Learner("thompson"), np.random.default_rng(0)
+    for policy in POLICIES:
+        bi.fit(_log(_textbook_run(policy, ARMS, 100, rng)[0]), UNKNOWN, progress=False, draws=20, tune=20)
+    for policy in POLICIES:
+        rows = []
+        for seed in range(3):
+            log, times = _log(_textbook_run(policy, ARMS, ROUNDS, rng)[0]), [time.perf_counter()]
+            for stated in (thompson, UNKNOWN):
+                fit = bi.fit(log, stated, seed=seed, progress=False)
+                times.append(time.perf_counter())
+            rows.append((*np.diff(times), fit.diagnose().ok))
+        named, unknown, ok = np.transpose(rows)
+        yield {
+            "log": policy,
+            "thompson s": np.median(named),
+            "unknown s": np.median(unknown),
+            "median ratio": np.median(unknown / named),
+            "worst ratio": np.max(unknown / named),
+            "converged": ok.mean(),
+        }
+
+
+if __name__ == "__main__":
+    main(textbook_logs, mabwiser_logs, evidence, cost)
