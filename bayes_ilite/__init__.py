@@ -32,6 +32,7 @@ _HOMES = {
     "studies.many_logs": ["fit_many"],
     "studies.paper.reproduce": ["reproduce"],
     "studies.sensitivity": ["Sensitivity", "sensitivity"],
+    "reporting.candidate_plot": ["plot_candidates"],
     "reporting.fit_plots": [
         "plot_believed_best",
         "plot_gap_density",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from bayes_ilite.learner.unknown import Unknown
     from bayes_ilite.logs.action_log import ActionLog, read_log
     from bayes_ilite.model.build import add_beliefs, build_model
+    from bayes_ilite.reporting.candidate_plot import plot_candidates
     from bayes_ilite.reporting.fit_plots import (
         plot_believed_best,
         plot_gap_density,
@@ -114,6 +116,7 @@ __all__ = [
     "measures",
     "plot_believed_best",
     "plot_calibration",
+    "plot_candidates",
     "plot_comparison",
     "plot_gap_density",
     "plot_gaps",

@@ -21,8 +21,8 @@ def learner_from(arguments: Namespace, policy: str | None = None) -> bi.Learner:
     fields = (read_toml(arguments.model) if arguments.model else {}) | flags
     if policy is None and "policy" not in fields:
         raise bi.InputError(
-            "state the learner's policy with --policy (thompson, phi, psi, ...) or in --model; "
-            "a wrong one gives wrong answers"
+            "state the learner's policy with --policy (thompson, phi, psi, ...) or in --model. "
+            "A wrong one gives wrong answers, so if you are not sure, fit with --policy unknown"
         )
     source = arguments.model and arguments.model + " with the flags given" * bool(flags)
     return learner_from_fields({"policy": policy} | fields, source)

@@ -11,7 +11,7 @@ from bayes_ilite.version import __version__
 
 _FORMS = {"text": str, "whole": int, "setting": values.setting, "matrix": values.matrix}
 LEARNER_FLAGS: dict[str, tuple[Any, str]] = {
-    "policy": (str, f"{', '.join(POLICY_NAMES)}, or a link: phi, psi, logistic, laplace, t3, ... (no default)"),
+    "policy": (str, f"{', '.join(sorted(POLICY_NAMES))}, or a link: phi, psi, logistic, laplace, t3, ... (no default)"),
     **{name: (_FORMS[field.form], field.help) for name, field in FIELDS.items()},
 }
 _VALUES = (

@@ -65,6 +65,8 @@ def information_gain(learner: Learner, arms: int, rounds: int) -> float:
     """γ_T, the greatest ½ ln det(I + Σ₀H/α²) over allocations; a correlated prior gets its diagonal's."""
     if learner.rewards != "gaussian" or "prior_variance" in uncertain(learner):
         raise InputError("the information gain needs Gaussian rewards and a number for prior_variance")
+    if not learner.parts.beliefs.has_prior:
+        raise InputError("the information gain of a learner without a prior is infinite")
     require_known(learner, "the information gain", apart_from=("world_variance", "lapse", "temperature"))
     head_start = learner.noise_variance / _prior_variances(learner, arms)
     # Each pull goes to the arm with the least α²/σ₀² + n, so all pulled arms end within one of a common level.

@@ -116,7 +116,9 @@ def ilite(
     chunks = 1 if parts.beliefs.independent_normals else 1 + pulls.size * log.n_arms // 10**7
     sd = np.concatenate([parts.beliefs.sd(values, chunk) for chunk in np.array_split(pulls, chunks)])
     by_step = step_references(log, steps, references)
-    z *= parts.before_policy(values, 0.0, sd)[1]
+    raised, widened = parts.before_policy(values, 0.0, sd)
+    z *= widened
+    z -= raised
     gaps = gaps_from(z, by_step)
     gaps[steps, by_step] = 0
     relevant = relevant_pulls(log, estimated.probabilities, references, threshold, learner.warmup)

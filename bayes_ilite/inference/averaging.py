@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayes_ilite.errors import InputError
 from bayes_ilite.inference.job import Job
 from bayes_ilite.inference.target import Sampled
-from bayes_ilite.learner.candidates import candidates_of
+from bayes_ilite.learner.candidates import candidates_of, with_policy
 from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import stated
@@ -28,6 +29,7 @@ from bayes_ilite.results.weighing import matters
 _NEGLIGIBLE = 7.0
 # That allowance, for each arm of each episode.
 _LAPLACE_ERROR, _LAPLACE_ERROR_AT_A_WALL = 0.75, 3.5
+_CLEARLY_BETTER = 1.0
 
 
 def average(
@@ -60,7 +62,23 @@ def average(
             bar.update()
     candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
     picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))
-    return Fit(Average.of(learner, candidates, picks))
+    return Fit(Average.of(learner, candidates, picks, _overlooked(log, learner, candidates, resolution)))
+
+
+def _overlooked(log: ActionLog, learner: Learner, candidates: list[Candidate], resolution: float | None) -> list[str]:
+    """Libraries often run these two with no first pass, which rules out the default candidates for them."""
+    ruled_out = {found.learner.policy for found in candidates if found.status == RULED_OUT}
+    if learner.policy != "unknown" or "softmax" not in ruled_out or not learner.parts.beliefs.has_prior:
+        return []
+    total = logsumexp([found.log_evidence for found in candidates if found.status == SAMPLED])
+    others = [with_policy(learner, name) for name in ("softmax", "greedy")]
+    rough = (rough_log_evidence(Coordinates(pose(log, other, "actions", resolution, None), {})) for other in others)
+    if max(rough) < total + _CLEARLY_BETTER:
+        return []
+    return [
+        "Softmax or ε-greedy, starting from the prior with no first pass, explains the log better than the candidates "
+        f"do, so these intervals are too narrow. Fit the list {[learner, *others]}."
+    ]
 
 
 def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]) -> ActionLog:

@@ -21,10 +21,14 @@ _MOST_DRIFT = 2e-3
 
 
 class Solution(NamedTuple):
-    """`normals` are the hierarchy's that give the recovered prior variances, if any. The rest is (epoch, arm)."""
+    """`normals` are the hierarchy's that give the recovered prior variances, if any.
+
+    The rest is (epoch, arm): the means, what a bonus added to them, and the σ that the policy saw.
+    """
 
     normals: dict[str, np.ndarray]
     means: np.ndarray
+    raised: np.ndarray
     sd: np.ndarray
 
 
@@ -49,9 +53,10 @@ def invert(problem: Problem) -> Solution | None:
             return None
         move = np.log(values["prior_variance"]) - hierarchy.free_median("prior_variance")
         normals["unknown"] = np.linalg.pinv(hierarchy.loadings["prior_variance"]) @ move
-    sd = parts.given_to_policy(values, pulls, np.zeros(pulls.shape))[1]
+    seen, sd = parts.given_to_policy(values, pulls, 0 * pulls)
+    raised = seen - parts.beliefs.after(values, pulls, 0 * pulls)[0]
     means = parts.policy.means_for(shares, sd)
-    return Solution(normals, means, sd) if means is not None and np.isfinite(means).all() else None
+    return Solution(normals, means - raised, raised, sd) if means is not None and np.isfinite(means).all() else None
 
 
 def _starts(problem: Problem) -> np.ndarray:
@@ -92,7 +97,9 @@ def draw(
     relative = solution.sd / solution.sd.min(axis=1, keepdims=True)
     with one_blas_thread():
         parameters = problem.unknown_parameters(solution.normals)
-        mode, root = laplace.least_squares(parameters, solution.means / solution.sd, 1e4 * relative**2)
+        mode, root = laplace.least_squares(
+            parameters, (solution.means + solution.raised) / solution.sd, 1e4 * relative**2
+        )
     latent = np.empty((*shape, problem.n_slots), dtype=np.float32)
     for row in latent.reshape(-1, problem.n_slots):
         x = mode + laplace.unwhiten(root, rng.standard_normal(problem.n_slots))

@@ -10,6 +10,7 @@ from bayes_ilite import limits
 from bayes_ilite.errors import InputError, require_seed, require_share, require_whole
 from bayes_ilite.inference import exact
 from bayes_ilite.inference.nuts import Plan, run_chains
+from bayes_ilite.inference.own_evidence import has_own_evidence, keeping_positions, own_evidence
 from bayes_ilite.inference.target import Sampled
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.values import uncertain
@@ -94,6 +95,10 @@ class Job:
         """A fit and, if that one did not converge, a more careful one."""
         problem, blueprint = self.problem, sampled.blueprint
         target, prior = sampled.target(), sampled.prior(int(self.seeds[2]))
+        # Keeping the positions doubles the memory that the draws take.
+        small = problem.n_slots * self.plan.chains * self.plan.draws <= _MOST_VALUES_REPEATED
+        weighed = small and has_own_evidence(sampled)
+        target = keeping_positions(target) if weighed else target
         evidence = "your own likelihood" if sampled.authorship == OWN_LIKELIHOOD else problem.evidence.description
         record = Record(
             problem.evidence.kind,
@@ -109,6 +114,8 @@ class Job:
         def attempt(plan: Plan, record: Record) -> Fit:
             with one_blas_thread():
                 (latent, *kept), statistics = run_chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
+                if weighed:
+                    record = replace(record, log_evidence=own_evidence(sampled, target, kept.pop(), int(self.seeds[0])))
             drawn = sampled.labelled(dict(zip(sampled.kept, kept, strict=True)), latent.shape[:2])
             found = (latent, drawn, prior, statistics, self.references, record, int(self.seeds[0]))
             posterior = Posterior(problem.log, problem.learner, problem.epochs, *found)

@@ -36,12 +36,19 @@ def candidates_of(learner: Learner) -> list[Learner]:
     _require_plain(learner)
     if policy.listed:
         return list(policy.listed)
-    stated, bare = changed_fields(learner), _without_prior(learner)
-    own = {"softmax": {"temperature": _TEMPERATURE[learner.rewards]}, "greedy": {"lapse": _EPSILON}}
-    return [replace(learner, policy=name) for name in _WITH_THE_PRIOR] + [
-        replace(bare, policy=name, **{field: x for field, x in own.get(name, {}).items() if field not in stated})
-        for name in _ON_SAMPLE_MEANS
+    bare = _without_prior(learner)
+    return [
+        *(with_policy(learner, name) for name in _WITH_THE_PRIOR),
+        *(with_policy(bare, x) for x in _ON_SAMPLE_MEANS),
     ]
+
+
+def with_policy(learner: Learner, policy: str) -> Learner:
+    """Softmax's temperature and ε-greedy's ε are Unknown, unless they were stated."""
+    own = {"softmax": {"temperature": _TEMPERATURE[learner.rewards]}, "greedy": {"lapse": _EPSILON}}.get(policy, {})
+    return replace(
+        learner, policy=policy, **{name: x for name, x in own.items() if name not in changed_fields(learner)}
+    )
 
 
 def one_of(learners: Sequence[Learner]) -> Learner:

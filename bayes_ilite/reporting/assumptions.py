@@ -1,18 +1,23 @@
 """What a fit takes for granted, and what it cannot tell, in words."""
 
+from collections import defaultdict
 from typing import Any
 
+from bayes_ilite.learner.candidates import candidates_of, is_undecided
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.fields import holds_variable
-from bayes_ilite.learner.learner import changed_fields
+from bayes_ilite.learner.hard_maximum import SOFTNESS, HardMaximum
+from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import stated
 from bayes_ilite.results.fit import Fit
+from bayes_ilite.results.weighing import labels_of
 
 _SCHEDULE = {
     "warmup": "It plays uniformly until it has made {} updates.",
     "delay": "Rewards reach it {} updates late.",
 }
+_SOFTENED = f"The fit blurs its hard maximum over {SOFTNESS:g} of each σ."
 
 
 def _value(value: Any) -> str:
@@ -25,15 +30,28 @@ def _value(value: Any) -> str:
     return ", ".join(f"{number:g}" for number in value) if isinstance(value, tuple) else f"{value:g}"
 
 
-def assumptions(fit: Fit) -> list[str]:
-    parts, changed, record = fit.learner.parts, changed_fields(fit.learner), fit.posterior.record
-    words = {name: _value(value) for name, value in stated(fit.learner).items() if name in NUMBERS}
-    own = "Your own model may change how the choices follow from these beliefs and probabilities."
+def _sentences(learner: Learner) -> list[str]:
+    """All but the policy."""
+    parts, changed = learner.parts, changed_fields(learner)
+    words = {name: _value(value) for name, value in stated(learner).items() if name in NUMBERS}
     return [
-        f"The learner chooses by {parts.policy.wording}, never forgets, and faces arms that do not change.",
         *parts.beliefs.describe(words),
         *(adjustment.wording.format(**words) for adjustment in parts.adjustments),
         *(sentence.format(changed[name]) for name, sentence in _SCHEDULE.items() if name in changed),
+        *[_SOFTENED] * isinstance(parts.policy, HardMaximum),
+    ]
+
+
+def assumptions(fit: Fit) -> list[str]:
+    members, record = candidates_of(fit.learner), fit.posterior.record
+    holders: dict[str, list[str]] = defaultdict(list)
+    for label, member in zip(labels_of(members), members, strict=True):
+        for sentence in _sentences(member):
+            holders[sentence].append(label)
+    own = "Your own model may change how the choices follow from these beliefs and probabilities."
+    return [
+        f"The learner chooses by {fit.learner.parts.policy.wording}, never forgets, and faces arms that do not change.",
+        *(text if len(some) == len(members) else f"For {', '.join(some)}: {text}" for text, some in holders.items()),
         *[own] * (not record.replayable),
         f"The evidence is {record.evidence}.",
     ]
@@ -43,8 +61,10 @@ def blind_spots(fit: Fit) -> list[str]:
     return [
         "The level of the beliefs. Adding the same amount to every arm changes no choice, so only gaps are given.",
         fit.learner.parts.beliefs.blind_spot,
-        "The policy. Choices rarely tell one from another, and a wrong one gives wrong gaps with narrow intervals. "
-        "The sensitivity command shows how much that matters here.",
+        "A policy that is not among the candidates. If the learner's is unlike them all, the intervals may be wrong."
+        if is_undecided(fit.learner)
+        else "Whether the policy is right. A wrong one gives wrong gaps with narrow intervals, and often passes the "
+        "checks. A fit with the policy 'unknown' allows for that.",
         "How far behind an abandoned arm is. The choices bound its gap from below, and mainly the prior from above.",
         "Which arm is really best. These are the learner's beliefs, and it may have been wrong.",
     ]

@@ -184,7 +184,7 @@ def plot_prior_posterior(fit: Fit) -> Figure:
         raise InputError("this fit's learner has no Unknown parameter, or variable with a proper prior, to plot")
     figure, axes = style.panels(len(entries), 1.7)
     for entry, ax in zip(entries, axes, strict=True):
-        name, each = entry.name, " and ".join(entry.axes)
+        name, each = entry.name + f" under {literal(entry.candidate)}" * bool(entry.candidate), " and ".join(entry.axes)
         curves = entry.posterior.reshape(len(entry.posterior), -1).T[:100]
         for place, draws in enumerate([entry.prior.ravel(), *curves]):
             grid, density = _density(entry.free(draws))

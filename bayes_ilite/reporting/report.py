@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
+import pandas as pd
 from markupsafe import Markup
 from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
@@ -17,6 +18,8 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.reporting import fit_plots
 from bayes_ilite.reporting.assumptions import assumptions, blind_spots
+from bayes_ilite.reporting.candidate_plot import plot_candidates
+from bayes_ilite.results.average import Average
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.learnt import learnt
 from bayes_ilite.studies.comparison import agreement
@@ -39,6 +42,9 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
         ("Which arm it believed best.", lambda: fit_plots.plot_believed_best(fit, log_time=log_time)),
         ("Its last gaps: the wider the hill, the less we know.", lambda: fit_plots.plot_gap_density(fit)),
     ]
+    averaged = isinstance(fit.posterior, Average)
+    if averaged:
+        plots.append(("Which policy the choices favour, and the last gaps under each.", lambda: plot_candidates(fit)))
     if fit.posterior.predicts:
         plots.append(
             ("The shares it gave each arm, against the model's.", lambda: fit_plots.plot_shares(fit, log_time=log_time))
@@ -66,6 +72,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
         check=fit.check() if fit.posterior.replayable else fit.diagnose(),
         diagnosis=fit.diagnose(),
         assumptions=assumptions(fit),
+        candidates=Summary(fit.candidates().drop(columns="learner") if averaged else pd.DataFrame(), ""),
         log=log,
         parameters=fit.parameters(),
         pictures=pictures,

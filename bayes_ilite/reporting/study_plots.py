@@ -53,7 +53,10 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
     step = "round" if "round" in table else "batch"
     last = table[step].iloc[-1]
     table = table[(table[step] == last) & (table["arm"] != table["reference"])]
-    names = table["assumption"].unique().tolist()
+    weights = table.groupby("assumption", sort=False)["weight"].first()
+    names = weights.index.tolist()
+    shown = weights.count() > 1
+    labels = [literal(name, 44) + f" (weight {w:.2f})" * bool(shown and w >= 0) for name, w in weights.items()]
     arms = table.groupby("arm", sort=False)["gap"].mean().nsmallest(style.MOST_PANELS).index
     figure, axes = style.panels(len(arms), 0.7 + 0.2 * len(names), sharey=True)
     for arm, ax in zip(arms, axes, strict=True):
@@ -68,7 +71,7 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
             ax.plot(theirs["gap"], -theirs["assumption"].map(names.index), "x", color=RED, label="closed form")
         if "truth" in rows:
             ax.axvline(rows["truth"].iloc[0], color="black", linewidth=1, label="truth")
-        ax.set_yticks(-np.arange(len(names)), [literal(name, 44) for name in names], fontsize="small")
+        ax.set_yticks(-np.arange(len(names)), labels, fontsize="small")
         ax.set_ylim(0.5 - len(names), 0.5)
         ax.set_title(f"arm {literal(arm)}", loc="left", fontsize="medium")
     reference = literal(table["reference"].iloc[0])

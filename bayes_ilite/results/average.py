@@ -56,7 +56,9 @@ class Average(Posterior):
     candidates: tuple[Candidate, ...] = field(kw_only=True)
 
     @classmethod
-    def of(cls, learner: Learner, candidates: Sequence[Candidate], picks: np.ndarray) -> "Average":
+    def of(
+        cls, learner: Learner, candidates: Sequence[Candidate], picks: np.ndarray, cautions: Sequence[str]
+    ) -> "Average":
         kept = [found if (picks == k).any() else found._replace(posterior=None) for k, found in enumerate(candidates)]
         members = {k: found.posterior for k, found in enumerate(kept) if found.posterior is not None}
         shown = [parameter_variables(member, member.variables) for member in members.values()]
@@ -80,7 +82,7 @@ class Average(Posterior):
             prior=xr.Dataset(),
             statistics=statistics | {PICKS: picks},
             references=first.references,
-            record=first.record,
+            record=replace(first.record, cautions=tuple(cautions)),
             bridge_seed=first.bridge_seed,
             candidates=tuple(kept),
         )

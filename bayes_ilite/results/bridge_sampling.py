@@ -10,6 +10,7 @@ from bayes_ilite.results.arviz_compat import arviz
 
 # An entry of the proposal is drawn towards a standard normal's unless it is about this many errors away.
 _SIGNIFICANT = 2.0
+_MOST_LEADING = 30
 
 
 class _Proposal(NamedTuple):
@@ -61,8 +62,8 @@ def log_integral(
     """
     chains, half = len(draws), draws.shape[1] // 2
     # Fitting the proposal to the draws that are then bridged would bias the result.
-    early, late = (part.reshape(-1, draws.shape[2]) for part in (draws[:, :half], draws[:, half:]))
-    proposal = _Proposal.fitted_to(early, min(leading, len(early) // 4))
+    early, late = (part.reshape(-1, draws.shape[2]).astype(float) for part in (draws[:, :half], draws[:, half:]))
+    proposal = _Proposal.fitted_to(early, min(leading, _MOST_LEADING, len(early) // 4))
 
     def log_ratio(points: np.ndarray) -> np.ndarray:
         proposed = np.array([np.bincount(group, terms) for terms in proposal.log_density(points)])

@@ -9,7 +9,7 @@ from scipy.special import gammaln, logsumexp
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.bending import log_marginal
-from bayes_ilite.model.evidence import Evidence, choices_in, soften_floor
+from bayes_ilite.model.evidence import Evidence, Likelihood, choices_in, soften_floor
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.paths import add_up, take_apart
 from bayes_ilite.model.precondition import Coordinates, one_blas_thread
@@ -17,8 +17,6 @@ from bayes_ilite.model.problem import Problem
 from bayes_ilite.results.bridge_sampling import log_integral
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.variables import unknown_variables
-
-_MOST_LEADING = 30
 
 
 class LogEvidence(float):
@@ -47,13 +45,20 @@ def rough_log_evidence(coordinates: Coordinates) -> float:
         normals = np.concatenate([belief.centre, belief.deviation.ravel(), np.log(anchor.spread) / LOG_SPREAD_SD])
         narrowing = np.linalg.slogdet(belief.shared_covariance)[1] + np.log1p(-belief.data_share).sum()
         total += (narrowing - normals @ normals) / 2
-    return float(total + _rescaling(problem, plain))
+    return float(total + rescaling(problem, plain))
 
 
 def log_evidence(posterior: Posterior, coordinates: Coordinates | None = None) -> LogEvidence:
     """`coordinates` saves finding them again."""
     log, learner, record = posterior.log, posterior.learner, posterior.record
-    record.require(record.refittable, "log_evidence() integrates", "use Unknowns in place of PyMC variables")
+    if record.log_evidence:
+        return LogEvidence.of(*record.log_evidence)
+    if not record.refittable:
+        raise InputError(
+            "a custom model has a log evidence only if `sample` fitted it, its priors are proper, and its one "
+            "likelihood is build_model's for choices drawn at random, with no softened floor; nor may it have over "
+            "20 million latent values times draws"
+        )
     if not record.of_choices:
         raise InputError("the marginal likelihood is that of the choices, and this fit is to probabilities")
     plain = choices_in(posterior.epochs, log, learner)
@@ -69,10 +74,10 @@ def log_evidence(posterior: Posterior, coordinates: Coordinates | None = None) -
             mean = logsumexp(ratio, axis=0) - np.log(len(ratio))
             value += mean.sum()
             error = np.sqrt(error**2 + np.exp(ratio - mean).var(axis=0).sum() / len(ratio))
-    return LogEvidence.of(value + _rescaling(white.coordinates.problem, plain), float(error))
+    return LogEvidence.of(value + rescaling(white.coordinates.problem, plain), float(error))
 
 
-def _rescaling(problem: Problem, plain: Evidence) -> float:
+def rescaling(problem: Problem, plain: Evidence) -> float:
     """From the chance of each epoch's counts to that of the log as written, which no choice of epochs alters.
 
     Rounded shares have no such chance, and are measured against a perfect fit.
@@ -111,14 +116,14 @@ class _White:
     def leading(self) -> int:
         """The Unknowns that all subjects share, and a lone episode's true means."""
         log = self.posterior.log
-        return min(_MOST_LEADING, sum(self._sizes[:2]) + log.n_arms * (log.n_episodes == 1))
+        return sum(self._sizes[:2]) + log.n_arms * (log.n_episodes == 1)
 
     def draws(self) -> np.ndarray:
         posterior, frame = self.posterior, self.coordinates.frame
         xs = (take_apart(latent, *posterior.paths)[0] for latent in posterior.latent.reshape(posterior.n_draws, -1))
         positions = [frame.locate(x, self.coordinates.delta(posterior.parameters_in(i))) for i, x in enumerate(xs)]
         normals = (posterior.variables[name].to_numpy() for name in posterior.hierarchy.shapes)
-        columns = [*(values.reshape(posterior.n_draws, -1) for values in normals), positions]
+        columns = [*(values.reshape(posterior.n_draws, -1) for values in normals), np.array(positions)]
         return np.hstack(columns).reshape(*posterior.shape, -1)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
@@ -145,7 +150,7 @@ class _White:
         """(draw, group)."""
         epochs, total = np.arange(len(at.epochs.slot_of)), np.zeros((self._group_of_episode[-1] + 1, at.n_draws))
         for part in at.chunks(0, len(epochs)):
-            likelihood = evidence.likelihood._make(x if x is None else x[part] for x in evidence.likelihood)
+            likelihood = Likelihood(*(x if x is None else x[part] for x in evidence.likelihood))
             log_q = at.epoch_log_probabilities(epochs[part], wanted=evidence.counts[part] != 0).swapaxes(0, 1)
             by_epoch = likelihood.by_epoch(evidence.observed[part], log_q)
             np.add.at(total, self._group_of_episode[at.epochs.epoch_episode[part]], by_epoch.T)

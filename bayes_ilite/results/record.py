@@ -28,6 +28,8 @@ class Record:
     attempts: int = 1
     # Whether a floor, if there is one, was softened for the sampler.
     soft_floor: bool = True
+    # With its standard error, for a model with the user's priors, which is not kept.
+    log_evidence: tuple[float, ...] = ()
 
     @property
     def of_choices(self) -> bool:

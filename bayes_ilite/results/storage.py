@@ -63,7 +63,8 @@ def _flattened(posterior: Posterior) -> Contents:
     """All but the log and the epochs, which an average's candidates share."""
     described: dict[str, Any] = {"learner": encoded_fields(posterior.learner)}
     if isinstance(posterior, Average):
-        arrays, described["candidates"] = {"picks": posterior.statistics[PICKS]}, []
+        arrays = {"picks": posterior.statistics[PICKS]}
+        described |= {"candidates": [], "cautions": posterior.record.cautions}
         for k, found in enumerate(posterior.candidates):
             own, drawn = _flattened(found.posterior) if found.posterior else (None, {})
             described["candidates"].append(
@@ -185,7 +186,7 @@ def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arra
                 log, epochs, entry["posterior"], _prefixed(f"candidate_{k}_", arrays)
             )
             candidates.append(Candidate(**entry | {"learner": learner_from_fields(entry["learner"]), "posterior": own}))
-        return Average.of(setting.learner, candidates, arrays["picks"])
+        return Average.of(setting.learner, candidates, arrays["picks"], described["cautions"])
     hierarchy, draws, shape = setting.hierarchy, _prefixed("draws_", arrays), arrays["latent"].shape[:2]
     normals = hierarchy.reordered({name: draws[name] for name in hierarchy.shapes}, described["unknowns"])
 
@@ -198,7 +199,7 @@ def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arra
     sources = {
         name: Source(source[0], source[1], tuple(source[2])) for name, source in record.get("sources", {}).items()
     }
-    listed = {name: tuple(record.get(name, ())) for name in ("cautions", "checksums")}
+    listed = {name: tuple(record.get(name, ())) for name in ("cautions", "checksums", "log_evidence")}
     return Posterior(
         log,
         setting.learner,

@@ -66,7 +66,7 @@ def doubts(average: Average) -> list[str]:
             f"The weights of {_joined(list(serious))} are unsure: a log evidence has a standard error of {error:.1f}. "
             "Refit with more draws, or with numbers in place of the Unknowns."
         )
-    return lines
+    return [*lines, *average.record.cautions]
 
 
 def policy_sentences(posterior: Posterior) -> list[str]:

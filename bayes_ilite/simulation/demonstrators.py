@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,10 @@ class _OnSampleMeans:
             raise InputError(f"noise_variance must be a positive number, not {self.noise_variance!r}")
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        if self not in history.memory:
-            learner = self._learner(history.horizon)
-            history.memory[self] = Player(learner, known_values(learner, range(history.pulls.shape[1])))
-        return history.memory[self].decide(history)
+        return _player(self, history.horizon, history.pulls.shape[1]).decide(history)
 
-    def _learner(self, horizon: int) -> Learner:
-        """It assumes nothing about the true means, so a fit infers their spread."""
+    def learner(self, horizon: int) -> Learner:
+        """For the package's other layers. It assumes nothing about the true means, so a fit infers their spread."""
         noise, world = self.noise_variance, Unknown(self.noise_variance, 4)
         return Learner(**self._rule(horizon), prior_variance=math.inf, noise_variance=noise, world_variance=world)
 
@@ -96,16 +94,28 @@ class Elimination(_WithRadius):
         return untried_first(due, history.pulls), means
 
 
-def as_learner(given: Any, log: ActionLog) -> Learner:
-    """The Learner that a demonstrator of this module is on this log, or that a list of either stands for."""
+@lru_cache
+def _player(demonstrator: _OnSampleMeans, horizon: int, arms: int) -> Player:
+    learner = demonstrator.learner(horizon)
+    return Player(learner, known_values(learner, range(arms)))
+
+
+def _horizons(log: ActionLog) -> set[int]:
+    rows = log.batch_starts[log.episode_starts]
+    return set((np.diff(rows) if log.counts is None else np.add.reduceat(log.counts, rows[:-1])).tolist())
+
+
+def as_learner(given: Any, log: ActionLog | None = None) -> Learner:
+    """The Learner that a demonstrator of this module is on this log, or that a list of either stands for.
+
+    Without a log, only the kind of learner is right: UCB's radius is that of the shortest horizon.
+    """
     if isinstance(given, list | tuple):
         return one_of([as_learner(member, log) for member in given])
     if not isinstance(given, _OnSampleMeans):
         require_learner(given)
         return given
-    rows = log.batch_starts[log.episode_starts]
-    lengths = np.diff(rows) if log.counts is None else np.add.reduceat(log.counts, rows[:-1])
-    learners = {given._learner(horizon) for horizon in set(lengths.tolist())}  # noqa: SLF001
+    learners = {given.learner(horizon) for horizon in ({2} if log is None else _horizons(log))}
     if len(learners) > 1:
         raise InputError(
             "this UCB's radius depends on the horizon, and the log's episodes differ in length; "

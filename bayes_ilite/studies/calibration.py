@@ -10,12 +10,14 @@ import pandas as pd
 from scipy import stats
 
 from bayes_ilite.errors import InputError, require_share, require_whole
+from bayes_ilite.learner.candidates import candidates_of, is_undecided
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import unknowns
 from bayes_ilite.logs.steps import gaps_from
 from bayes_ilite.results.tables import gaps_at
+from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.simulate import arm_labels, simulate
 from bayes_ilite.studies.parallel import (
     failure_sentences,
@@ -65,6 +67,7 @@ def calibrate(
 
     Args:
         actual: Who really plays, if not `learner`: another Learner or, with `means`, any demonstrator.
+            For an unknown policy, each run draws one of the candidates.
         means: Fixed true means. By default each run draws them, and any Unknown, from the prior; only
             then must a right model's ranks be uniform.
         executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
@@ -101,12 +104,15 @@ def _one_run(
     learner: Learner, actual: Any, design: dict[str, Any], prob: float, seed: int, options: dict[str, Any]
 ) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
+    if isinstance(actual, list | tuple) or (isinstance(actual, Learner) and is_undecided(actual)):
+        members = candidates_of(as_learner(actual))
+        actual = members[rng.integers(len(members))]
     player = _drawn(actual, design["arms"], rng) if isinstance(actual, Learner) else actual
     run = simulate(player, **design, seed=int(rng.integers(2**32)))
     log = run.log_with(probabilities=options.get("evidence") == "probabilities")
     fit, length = quiet_fit(log, learner, int(rng.integers(2**32)), options), len(run.beliefs)
     # Until a reward has arrived the gaps are the prior's, and there is nothing to infer.
-    first = learner.delay + 1
+    first = fit.learner.delay + 1
     if length <= first:
         raise InputError("the log would end before any reward arrives; simulate more rounds or batches")
     steps = np.unique(np.maximum(np.ceil(np.multiply(_FRACTIONS, length)).astype(int) - 1, first))

@@ -11,12 +11,13 @@ from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, listing, require_seed, require_whole
 from bayes_ilite.inference.fitting import fit
 from bayes_ilite.inference.job import available_cores
-from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.diagnostics import ConvergenceWarning
 from bayes_ilite.results.fit import Fit
+from bayes_ilite.simulation.demonstrators import as_learner
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
@@ -25,9 +26,8 @@ def task_seeds(seed: int | None, tasks: int) -> list[int]:
     return np.random.SeedSequence(require_seed(seed)).generate_state(tasks).tolist()
 
 
-def require_refittable(learner: Learner) -> None:
-    require_learner(learner)
-    if names := list(variables(learner)):
+def require_refittable(learner: Any) -> None:
+    if names := list(variables(as_learner(learner))):
         raise InputError(
             f"a study makes a model for each fit, and {listing(names)} belongs to a PyMC model of yours; "
             "give it a number or an Unknown, or pass compare the Fit from sample"

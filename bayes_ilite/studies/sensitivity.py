@@ -10,12 +10,14 @@ import pandas as pd
 
 from bayes_ilite.closed_form.measures import require_same_log
 from bayes_ilite.errors import InputError, listing, require_share
+from bayes_ilite.learner.candidates import candidates_of, is_undecided, one_of
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import known_values
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.steps import find_steps, step_label
 from bayes_ilite.results.tables import gaps_at
+from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.run import Run
 from bayes_ilite.studies.inverters import closed_form_beside
 from bayes_ilite.studies.parallel import (
@@ -35,6 +37,7 @@ AS_STATED = "as stated"
 class Sensitivity(Summary):
     """What `sensitivity` returns. `table` has a row for each assumption, method, round and arm.
 
+    `weight` is how far the choices favour each named policy over the others tried, all else as stated.
     `failures` says, by assumption, why a fit could not be made.
     """
 
@@ -70,6 +73,7 @@ def sensitivity(
         options: Passed to `fit`.
     """
     require_log(log)
+    learner = as_learner(learner, log)
     require_refittable(learner)
     require_share("prob", prob)
     if truth is not None:
@@ -80,7 +84,8 @@ def sensitivity(
     steps = usual if rounds is None else find_steps(log, rounds)
     seeds = task_seeds(seed, len(variants))
     tasks = [
-        (log, v, steps, estimator, prob, one, options) for (v, _), one in zip(variants.values(), seeds, strict=True)
+        (log, v, steps, estimator, prob, one, options, keys["factor"] == 1 and not is_undecided(v))
+        for (v, keys), one in zip(variants.values(), seeds, strict=True)
     ]
     results = run_all(_invert_both_ways, tasks, "Refitting", executor, progress)
     failures = failures_in(results, list(variants))
@@ -96,6 +101,9 @@ def sensitivity(
         for part in result
     ]
     table = pd.concat(parts, ignore_index=True)
+    evidence = table.pop("log_evidence")
+    odds = np.exp(evidence - evidence.max())
+    table["weight"] = odds / odds.groupby(table["assumption"]).first().sum()
     leading = ["assumption", "policy", "factor", "scaled_arm", "method"]
     table = table[leading + [name for name in table if name not in leading]]
     unconverged = table.loc[~table["converged"], "assumption"].nunique()
@@ -110,8 +118,9 @@ def _variants(
         raise InputError(f"factors must be positive numbers, not {listing(factors)}")
     keys = {"policy": learner.parts.policy.name, "factor": 1.0, "scaled_arm": None}
     variants = {AS_STATED: (learner, keys)}
+    has_prior = any(member.parts.beliefs.has_prior for member in candidates_of(learner))
     for arm in range(log.n_arms) if one_at_a_time else (None,):
-        for factor in (factor for factor in factors if factor != 1):
+        for factor in (factor for factor in factors if factor != 1 and has_prior):
             scale = np.where(np.arange(log.n_arms) == arm, factor, 1.0 if one_at_a_time else factor)
             label = None if arm is None else log.arms[arm]
             name = f"prior variance × {factor:g}" + ("" if arm is None else f" for arm {label}")
@@ -127,6 +136,10 @@ def _variants(
 
 
 def _scaled(learner: Learner, log: ActionLog, scale: np.ndarray) -> Learner:
+    if isinstance(learner.policy, tuple):
+        return one_of([_scaled(member, log, scale) for member in learner.policy])
+    if not learner.parts.beliefs.has_prior:
+        return learner
     known = known_values(learner, log.arms)
     if learner.rewards == "bernoulli":
         successes, failures = (known[name] / scale for name in ("prior_successes", "prior_failures"))
@@ -151,10 +164,12 @@ def _invert_both_ways(
     prob: float,
     seed: int,
     options: dict[str, Any],
+    weighed: bool,
 ) -> list[pd.DataFrame]:
     closed = closed_form_beside(log, learner, estimator=estimator, reference=options.get("reference"), seed=seed)[0]
     fit = quiet_fit(log, learner, seed, options)
     table = gaps_at(fit.posterior, steps, prob).rename(columns={"mean": "gap"})
+    table["log_evidence"] = float(fit.log_evidence()) if weighed and fit.posterior.record.of_choices else np.nan
     posterior = table.assign(method="posterior", converged=fit.diagnose().ok)
     if closed is None:
         return [posterior]
@@ -198,6 +213,8 @@ def _conclusions(table: pd.DataFrame, log: ActionLog, prob: float) -> list[str]:
             f"The gaps move by up to {swing.max():.1f} times the width of an interval."
             + caution * bool(swing.max() > 0.5)
         )
-    if table["policy"].nunique() > 1:
-        lines.append("Actions rarely tell policies apart, so none of them is singled out as the right one.")
+    weights = table.groupby("policy", sort=False)["weight"].first().dropna()
+    if len(weights) > 1:
+        shown = ", ".join(f"{policy} {weight:.2f}" for policy, weight in weights.items())
+        lines.append(f"The choices weigh the policies: {shown}. To average over policies, fit Learner('unknown').")
     return lines

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.beliefs.gaussian import WORLD_VARIANCE
-from bayes_ilite.learner.fields import POSITIVE, RATE, Number
+from bayes_ilite.learner.fields import POSITIVE, RATE, Field, Number
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
 from bayes_ilite.learner.unknown import Unknown
 
@@ -25,7 +25,7 @@ def _counts(values: Values, pulls: Any, successes: Any) -> tuple[Any, Any]:
 
 
 class Beta(Beliefs):
-    fields = (
+    fields: ClassVar[tuple[Field, ...]] = (
         WORLD_VARIANCE,
         Number("prior_successes", 1.0, "the Beta prior's first parameter, per arm (default 1)", POSITIVE, per_arm=True),
         Number("prior_failures", 1.0, "its second parameter, per arm (default 1)", POSITIVE, per_arm=True),
