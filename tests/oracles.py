@@ -1,5 +1,7 @@
 """Slow, plain implementations that share no code with the package."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import integrate, special
 
@@ -29,7 +31,16 @@ def thompson_by_quadrature(mean, sd, arm):
         return np.exp(np.delete(special.log_ndtr(z), arm).sum() - z[arm] ** 2 / 2) / (sd[arm] * np.sqrt(2 * np.pi))
 
     edges = np.unique(mean[:, None] + sd[:, None] * np.arange(-12, 13, 3))
-    return sum(integrate.quad(integrand, a, b, epsabs=1e-20, epsrel=1e-7)[0] for a, b in zip(edges, edges[1:]))  # noqa: B905, RUF007
+    return sum(integrate.quad(integrand, a, b, epsabs=1e-20, epsrel=1e-7)[0] for a, b in pairwise(edges))
+
+
+def gumbel_by_quadrature(mean, sd, arm):
+    def integrand(x):
+        z = (x - mean) / sd
+        return np.exp(-z[arm] - np.exp(np.minimum(-z, 600)).sum()) / sd[arm]
+
+    edges = np.unique(mean[:, None] + sd[:, None] * np.array([-5, -2, 0, 3, 10, 40]))
+    return sum(integrate.quad(integrand, a, b, epsabs=1e-20)[0] for a, b in pairwise(edges))
 
 
 def three_arm_thompson(mean, sd, arm):

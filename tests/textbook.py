@@ -67,17 +67,20 @@ def play(policy, arms, rounds, rng, runs=1, first_pass=True):
 
 
 def particle_evidence(policy, actions, arms, rng, particles=400_000):
-    """ln p(the actions after a first pass): a particle filter whose particles play, and survive if they match.
+    """ln p(the actions after a first pass), by a particle filter. It is good to about 0.04 over 30 rounds.
 
-    Each carries only its sums of rewards, since the true means can be integrated out of the next reward.
+    A particle carries only its sums of rewards, since the true means can be integrated out of the next reward.
+    Where the policy's probabilities have no closed form, the particles play, and survive if they match.
     """
+    weighed = policy in (*CDFS, "maillard", "softmax")
+    particles //= 20 if policy in CDFS else 1
     pulls, sums, total = np.zeros(arms), np.zeros((particles, arms)), 0.0
     for t, arm in enumerate(actions, 1):
         if t > arms:
             mean, sd = beliefs(policy, pulls, sums)
-            matches = np.flatnonzero(choose(policy, mean, sd, t, rng) == arm)
-            total += np.log(len(matches) / particles)
-            sums = sums[np.resize(rng.permutation(matches), particles)]
+            weight = probabilities(policy, mean, sd)[:, arm] if weighed else choose(policy, mean, sd, t, rng) == arm
+            total += np.log(weight.mean())
+            sums = sums[np.searchsorted(weight.cumsum(), (np.arange(particles) + rng.random()) * weight.mean())]
         known = pulls[arm] + 1
         sums[:, arm] += rng.normal(sums[:, arm] / known, np.sqrt(1 + 1 / known))
         pulls[arm] += 1

@@ -20,11 +20,26 @@ PHI = bi.Learner("phi")
         (PHI, {"draws": 10**9}, "past the limit"),
         (PHI, {"seed": -1}, "seed"),
         ("phi", {}, "expected a Learner"),
+        (bi.Learner("ucb", prior_variance=np.inf), {}, "world_variance"),
+        (bi.Learner("ucb"), {"evidence": "probabilities"}, "only which arm led"),
+        (bi.Learner("unknown"), {"evidence": "probabilities"}, "needs evidence='actions'"),
+        (bi.Elimination(), {}, "only be simulated"),
+        ([], {}, "empty"),
+        ([PHI, bi.Learner("psi", delay=1)], {}, "differ in 'delay'"),
     ],
 )
 def test_what_fit_refuses(learner, options, cause):
     with pytest.raises(bi.InputError, match=cause):
         bi.fit(bi.ActionLog.from_actions("abba"), learner, **options)
+
+
+@pytest.mark.parametrize(
+    ("actions", "batch_size", "cause"),
+    [("aab", 1, "round 2 returns to arm a while arm b is untried"), ("abab", 2, "go to several arms at round 3")],
+)
+def test_a_log_that_the_learner_could_not_have_made_is_refused(actions, batch_size, cause):
+    with pytest.raises(bi.InputError, match=cause):
+        bi.fit(bi.ActionLog.from_actions(actions, batch_size=batch_size), bi.UCB())
 
 
 def test_a_model_past_the_size_limit_is_refused_before_it_is_built():

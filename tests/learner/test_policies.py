@@ -46,7 +46,7 @@ def test_lite_matches_bisection(link, arms):
 
 
 @pytest.mark.parametrize("settings", [{}, {"power": 0.5, "lapse": 0.1, "floor": 0.05}])
-@pytest.mark.parametrize("policy", [*LINKS, "thompson", "exploration"])
+@pytest.mark.parametrize("policy", [*LINKS, "thompson", "exploration", "maillard", "gumbel"])
 def test_probabilities_sum_to_one_and_ignore_a_shift(policy, settings):
     mean, sd = random_beliefs(0, 300, 5)
     found = probabilities(policy, mean, sd, **settings)
@@ -79,6 +79,21 @@ def test_thompson_matches_adaptive_quadrature_down_to_1e_12(arms, decades):
     np.testing.assert_allclose(probabilities("thompson", mean, sd)[checked], expected[checked], rtol=1e-3)
 
 
+@pytest.mark.parametrize(("arms", "decades"), [(2, 0), (3, 3), (12, 1)])
+def test_gumbel_matches_adaptive_quadrature(arms, decades):
+    mean, sd = random_beliefs(arms, 6, arms, decades)
+    expected = np.array(
+        [[oracles.gumbel_by_quadrature(m, s, a) for a in range(2)] for m, s in zip(mean, sd, strict=True)]
+    )
+    np.testing.assert_allclose(probabilities("gumbel", mean, sd)[:, :2], expected, rtol=1e-6, atol=1e-12)
+
+
+def test_gumbel_with_one_sigma_is_a_softmax_however_far_behind_an_arm_is():
+    mean = np.array([[0.0, -3.0, -2000.0]])
+    found = log_probabilities(bi.Learner("gumbel"), mean, np.ones((1, 3)), (1, 3))
+    np.testing.assert_allclose(found, special.log_softmax(mean, axis=1), atol=1e-6)
+
+
 def test_adjustments_apply_in_the_stated_order():
     mean, sd = random_beliefs(1, 50, 4, decades=1)
     plain = probabilities("thompson", mean, sd)
@@ -101,7 +116,7 @@ BELIEFS = {
 @pytest.mark.parametrize(
     ("policy", "settings"),
     [
-        *((policy, {}) for policy in ("phi", "psi", "t3", "thompson", "exploration")),
+        *((policy, {}) for policy in ("phi", "psi", "t3", "logistic", "thompson", "exploration", "gumbel")),
         ("thompson", {"power": 0.5, "lapse": 0.1}),
         ("phi", {"floor": 0.1}),
     ],

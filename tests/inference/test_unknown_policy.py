@@ -1,0 +1,210 @@
+"""The marginal likelihood, and averaging over policies. One file, so that one process compiles the candidates."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import textbook
+from monte_carlo import assert_errors_match_the_sds, assert_same_posterior
+from scipy import special, stats
+
+import bayes_ilite as bi
+from bayes_ilite.cli.main import main
+from bayes_ilite.learner.candidates import candidates_of
+from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.results.bridge_sampling import log_integral
+
+PHI, UNKNOWN = bi.Learner("phi"), bi.Learner("unknown")
+QUIET = {"seed": 0, "progress": False}
+LIGHT = {"draws": 300, "tune": 100, **QUIET}
+
+
+def log_of(actions, arms):
+    """From (episode, round) actions that begin with a first pass."""
+    episode, step = np.indices(actions.shape).reshape(2, -1)
+    frame = pd.DataFrame({"episode": episode, "arm": actions.ravel(), "forced": step < arms})
+    return bi.ActionLog.from_frame(frame.drop(columns=["episode"] * (len(actions) == 1)), arms=range(arms))
+
+
+def played(policy, arms, rounds, runs=1, **options):
+    return textbook.play(policy, arms, rounds, np.random.default_rng(0), runs, **options)
+
+
+def assert_within_error(found, expected, other_error=0.0):
+    assert abs(found - expected) < 4 * math.hypot(found.standard_error, other_error)
+
+
+@pytest.fixture(scope="module")
+def averaged():
+    log = bi.ActionLog.from_actions(played("thompson", 4, 400)[0][0], range(4))
+    return bi.fit(log, UNKNOWN, **QUIET)
+
+
+def test_bridge_sampling_finds_known_integrals_and_its_error_is_honest():
+    rng, scores = np.random.default_rng(0), []
+    law = stats.gamma(6, loc=-2, scale=0.4)
+    for _ in range(40):
+        draws = law.rvs((2, 200, 6), random_state=rng)
+        value, error = log_integral(
+            lambda x: law.logpdf(x).reshape(-1, 2, 3).sum(axis=2) + 1.5, draws, 0, np.arange(6) // 3, rng
+        )
+        scores.append(((value - 3 + 3 * math.log(2 * math.pi)) / error) ** 2)
+    assert_errors_match_the_sds(scores)
+
+
+@pytest.mark.parametrize("policy", textbook.RANDOMISED)
+def test_log_evidence_matches_a_particle_filter(policy):
+    actions = played(policy, 3, 30)[0]
+    found = bi.fit(log_of(actions, 3), textbook.learner(policy), **QUIET).log_evidence()
+    assert found.standard_error < 0.05
+    assert abs(found - textbook.particle_evidence(policy, actions[0], 3, np.random.default_rng(1))) < 0.2
+
+
+def test_the_evidence_of_independent_episodes_adds_up_and_ignores_the_epochs():
+    actions = played("phi", 3, 60, runs=5)[0]
+    together = bi.fit(log_of(actions, 3), PHI, **QUIET).log_evidence()
+    apart = [bi.fit(log_of(row[None], 3), PHI, resolution=0, **QUIET).log_evidence() for row in actions]
+    assert_within_error(together, sum(apart), math.hypot(*(found.standard_error for found in apart)))
+
+
+@pytest.mark.parametrize("floor", [0.0, 0.1])
+def test_the_evidence_of_counts_is_their_probability(floor):
+    """Two arms and two batches leave one hidden number, the gap after the first batch."""
+    counts, learner = np.array([[190, 210], [355, 45]]), bi.Learner("phi", floor=floor)
+    pulls = counts[0]
+    sd, spread = 1 / np.sqrt(1 + pulls), np.sqrt(np.sum(pulls / (1 + pulls)))
+    gap = spread * special.ndtri((np.arange(200_000) + 0.5) / 200_000)
+    second = stats.binom.pmf(45, 400, np.clip(special.ndtr(gap / sd.sum()), floor, 1 - floor)).mean()
+    found = bi.fit(bi.ActionLog.from_counts(pd.DataFrame(counts)), learner, **QUIET).log_evidence()
+    assert_within_error(found, stats.binom.logpmf(190, 400, 0.5) + np.log(second))
+
+
+def test_an_unknown_and_an_own_prior_are_integrated_out(tmp_path):
+    log, (nodes, weights) = log_of(played("phi", 3, 30)[0], 3), np.polynomial.hermite_e.hermegauss(7)
+    fixed = [bi.fit(log, bi.Learner("phi", lapse=special.expit(x - 2)), **QUIET).log_evidence() for x in nodes]
+    expected = special.logsumexp(fixed, b=weights / weights.sum())
+    with pm.Model() as model:
+        bi.build_model(log, bi.Learner("phi", lapse=pm.LogitNormal("slips", -2, 1)))
+    bi.sample(model, **QUIET).save(tmp_path / "own.nc")
+    unknown = bi.fit(log, bi.Learner("phi", lapse=bi.Unknown(special.expit(-2), math.e)), **QUIET)
+    for fit in (unknown, bi.load(tmp_path / "own.nc")):
+        assert_within_error(fit.log_evidence(), expected, max(found.standard_error for found in fixed))
+
+
+@pytest.mark.parametrize("policy", ["maillard", "gumbel", "softmax", "ucb", "greedy"])
+def test_the_named_policy_is_calibrated_on_textbook_logs(policy):
+    actions, means = played(policy, 3, 100, runs=30)
+    fit = bi.fit(log_of(actions, 3), textbook.learner(policy), reference=0, **LIGHT)
+    gaps = fit.gaps(rounds=[50, 100]).assign(truth=(means[..., :1] - means)[:, [49, 99]].ravel()).query("arm != 0")
+    assert_errors_match_the_sds((((gaps["mean"] - gaps["truth"]) / gaps["sd"]) ** 2).groupby(gaps["episode"]).mean())
+
+
+def test_averaging_is_calibrated_where_thompson_sampling_is_not():
+    scores = {UNKNOWN: [], bi.Learner("thompson"): []}
+    for seed, policy in enumerate(textbook.POLICIES * 2):
+        actions, means = textbook.play(policy, 3, 150, np.random.default_rng(seed))
+        for learner, found in scores.items():
+            gaps = bi.fit(log_of(actions, 3), learner, reference=0, **LIGHT).gaps(rounds=[150])[1:]
+            found.append((((gaps["mean"] - (means[0, -1, 0] - means[0, -1, 1:])) / gaps["sd"]) ** 2).mean())
+    honest, wrong = scores.values()
+    assert_errors_match_the_sds(honest)
+    assert np.mean(wrong) > stats.chi2.ppf(0.999, len(wrong)) / len(wrong)
+
+
+@pytest.mark.parametrize("policy", ["gumbel", "softmax", "ucb", "greedy"])
+def test_several_episodes_single_out_the_policy(policy):
+    fit = bi.fit(log_of(played(policy, 4, 300, runs=5)[0], 4), UNKNOWN, **LIGHT)
+    assert fit.candidates().set_index("policy")["weight"].idxmax() == policy
+    assert ("little more than which arm led" in fit.summary().text) == (policy == "greedy")
+
+
+def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged):
+    table = averaged.candidates()
+    assert table["policy"].tolist() == list(textbook.POLICIES)
+    sampled = table.query("status == 'sampled'")
+    np.testing.assert_allclose(sampled["weight"], special.softmax(sampled["log_evidence"]))
+    assert averaged.log_evidence() == pytest.approx(special.logsumexp(sampled["log_evidence"]) - np.log(8))
+    picks, draws = averaged.idata.sample_stats["candidate"].to_numpy(), averaged.gap_draws([200])[:, :, 0].to_numpy()
+    np.testing.assert_allclose(np.bincount(picks.ravel(), minlength=8) / picks.size, table["weight"], atol=1e-3)
+    rival = int(np.abs(draws).mean(axis=(0, 1)).argmax())
+    for k, row in sampled.nlargest(2, "weight").iterrows():
+        alone = bi.fit(averaged.log, row.learner, seed=1, progress=False)
+        assert_within_error(alone.log_evidence(), row.log_evidence, row.log_evidence_se)
+        assert_same_posterior(draws[picks == k, rival][None], alone.gap_draws([200])[:, :, 0, rival])
+    # The first pass is no evidence for a learner without a prior, and so for none.
+    assert averaged.log.forced.nonzero()[0].tolist() == [0, 1, 2, 3]
+
+
+def test_everything_works_on_an_average_before_and_after_saving(averaged, tmp_path):
+    averaged.save(tmp_path / "fit.nc")
+    loaded = bi.load(tmp_path / "fit.nc")
+    assert (repr(loaded), loaded.learner) == (repr(averaged), UNKNOWN)
+    for method in ("gaps", "true_gaps", "believed_best", "shares", "candidates"):
+        pd.testing.assert_frame_equal(getattr(loaded, method)(), getattr(averaged, method)())
+    assert loaded.check().ok
+    assert np.isfinite(loaded.idata.log_likelihood["actions"]).all()
+    assert len(arviz().summary(loaded.to_idata())) == 6
+    assert len(bi.plot_candidates(loaded).axes) == 4
+    bi.write_report(loaded, tmp_path / "report.html")
+    assert "Which policy the choices favour" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_list_of_learners_and_demonstrators(tmp_path):
+    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 300, forced=[0, 1, 2], seed=0).log
+    fit = bi.fit(log, [PHI, bi.Learner("phi", lapse=bi.Unknown(0.1, 3), warmup=10), bi.UCB()], **LIGHT)
+    fit.save(tmp_path / "fit.nc")
+    for found in (fit, bi.load(tmp_path / "fit.nc")):
+        assert found.candidates()["status"].tolist() == ["negligible", "sampled", "negligible"]
+        assert "point to phi 2 (weight 1.00). They rule out phi 1 and greedy." in found.summary().text
+        assert found.parameters().table[["candidate", "parameter"]].to_numpy().tolist() == [["phi 2", "lapse"]]
+        assert found.idata.observed_data["round"].min() == 11
+        assert "lapse" in found.idata.posterior
+
+
+def test_a_log_without_a_first_pass_rules_out_sample_means_and_warns_if_that_hides_the_policy():
+    learner = bi.Learner("greedy", lapse=0.2)
+    log = bi.simulate(learner, [2, 0, 0], 400, forced=[0], seed=0).log
+    with pytest.warns(bi.ConvergenceWarning, match="no first pass.*too narrow"):
+        fit = bi.fit(log, UNKNOWN, **LIGHT)
+    table = fit.candidates().set_index("policy")
+    assert table.query("status == 'ruled out'").index.tolist() == list(textbook.POLICIES[3:])
+    assert table.loc[list(textbook.WITH_PRIOR), "weight"].sum() == pytest.approx(1)
+    assert re.search(r"round \d+ returns to arm 0 while arm \d is untried", fit.summary().text)
+
+
+def test_only_a_candidate_that_matters_and_did_not_converge_warns(averaged):
+    assert averaged.diagnose().ok
+    with pytest.warns(bi.ConvergenceWarning, match=r"The candidate \w+ did not converge"):
+        bi.fit(averaged.log, [PHI, bi.Learner("thompson")], draws=30, **QUIET)
+
+
+def test_stated_fields_reach_every_candidate():
+    vague = bi.Unknown(2, 4)
+    members = candidates_of(bi.Learner("unknown", prior_variance=vague, lapse=0.05, delay=2))
+    assert {(member.lapse, member.delay) for member in members} == {(0.05, 2)}
+    assert [(m.prior_variance, m.world_variance) for m in members] == [(vague, None)] * 3 + [(math.inf, vague)] * 5
+
+
+def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
+    assert "assume the policy phi; to drop that, fit Learner('unknown')" in fit.summary().text
+    assert fit.candidates()[["weight", "log_evidence"]].to_numpy().tolist() == [[1, fit.log_evidence()]]
+    log_of(played("gumbel", 3, 60)[0], 3).to_frame().to_csv(tmp_path / "log.csv", index=False)
+    line = ["fit", str(tmp_path / "log.csv"), "--out", str(tmp_path), "--draws", "100", "--no-report"]
+    assert main(line) == 2
+    assert "--policy unknown" in capsys.readouterr().err
+    assert main([*line, "--policy", "unknown"]) == 0
+    assert len(bi.load(tmp_path / "fit.nc").candidates()) == 8
+    assert main([*line, "--overwrite", "--policy", "maillard", "--prior-variance", "inf", "--world-variance", "1"]) == 0
+
+
+def test_sensitivity_weighs_the_policies(fit):
+    result = bi.sensitivity(fit.log, PHI, factors=[2], policies=["psi"], executor=1, **QUIET)
+    weights = result.table.groupby("assumption")["weight"].first()
+    psi = bi.fit(fit.log, bi.Learner("psi"), **QUIET).log_evidence()
+    found = np.log(weights["policy psi"] / weights["as stated"])
+    assert abs(found - psi + fit.log_evidence()) < 4 * 2 * max(psi.standard_error, fit.log_evidence().standard_error)
+    assert weights.sum() == pytest.approx(1)
+    assert "weigh the policies" in result.text
