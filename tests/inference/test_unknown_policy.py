@@ -77,7 +77,7 @@ def test_the_evidence_of_counts_is_their_probability(floor):
     pulls = counts[0]
     sd, spread = 1 / np.sqrt(1 + pulls), np.sqrt(np.sum(pulls / (1 + pulls)))
     gap = spread * special.ndtri((np.arange(200_000) + 0.5) / 200_000)
-    second = stats.binom.pmf(45, 400, np.clip(special.ndtr(gap / sd.sum()), floor, 1 - floor)).mean()
+    second = np.exp(stats.binom.logpmf(45, 400, np.clip(special.ndtr(gap / sd.sum()), floor, 1 - floor))).mean()
     found = bi.fit(bi.ActionLog.from_counts(pd.DataFrame(counts)), learner, **QUIET).log_evidence()
     assert_within_error(found, stats.binom.logpmf(190, 400, 0.5) + np.log(second))
 
@@ -153,7 +153,7 @@ def test_everything_works_on_an_average_before_and_after_saving(averaged, tmp_pa
 
 
 def test_a_list_of_learners_and_demonstrators(tmp_path):
-    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 300, forced=[0, 1, 2], seed=0).log
+    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 3000, forced=[0, 1, 2], seed=0).log
     fit = bi.fit(log, [PHI, bi.Learner("phi", lapse=bi.Unknown(0.1, 3), warmup=10), bi.UCB()], **LIGHT)
     fit.save(tmp_path / "fit.nc")
     for found in (fit, bi.load(tmp_path / "fit.nc")):

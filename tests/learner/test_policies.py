@@ -166,7 +166,7 @@ def test_link_quantities_match_their_formulas():
         (lambda: bi.link(stats.expon()), "whole real line"),
         (lambda: bi.link(stats.cauchy()).quasi_surprisal(0.5), "no finite mean"),
         (lambda: bi.link(stats.norm(-1)).quasi_surprisal(0.5), "negative mean"),
-        (lambda: bi.Learner("greedy"), "policy must be"),
+        (lambda: bi.Learner("thomson"), "policy must be"),
         (lambda: bi.Learner("phi", prior_variance=-1), "prior_variance must be a positive"),
         (lambda: bi.Learner("phi", lapse=1), "lapse must be"),
         (lambda: bi.Learner("phi", floor=bi.Unknown(0.1, 2)), "cannot be Unknown"),
