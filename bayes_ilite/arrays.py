@@ -37,6 +37,7 @@ class _Functions:
     cholesky = staticmethod(_either(("numpy", "linalg.cholesky"), "linalg.cholesky"))
     expit = staticmethod(_either(("scipy.special", "expit"), "sigmoid"))
     gammaln = staticmethod(_either(("scipy.special", "gammaln"), "gammaln"))
+    logsumexp = staticmethod(_either(("scipy.special", "logsumexp"), "logsumexp"))
     log_softmax = staticmethod(_either(("scipy.special", "log_softmax"), "special.log_softmax"))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A log, learner, option or file that cannot be used. The message names the cause and a remedy."""
 
 
+class UnsupportedError(InputError):
+    """The fit cannot take this learner, though it may take others on the same log."""
+
+
 def listing(values: Iterable[Any], most: int = 8) -> str:
     """Values quoted for a message, cut short when there are many."""
     shown = [repr(value) if isinstance(value, str) else str(value) for value in values]

@@ -1,6 +1,7 @@
 """Logs from textbook algorithms and from MABWiser, fitted with the policy named and with it unknown."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 from common import ALONE, LIGHT, coverage_of, covered, main, repeat
@@ -56,6 +57,28 @@ def mabwiser_logs():
     return _table(("ucb", "softmax", "greedy"), 40, mabwiser_run)
 
 
+DESIGNS = {
+    "yes or no": ({"rewards": "bernoulli", "base_rate": 0.4, "world_variance": 0.25}, {}),
+    "batches of 50": ({"world_variance": 0.1}, {"batch_size": 50}),
+}
+
+
+def _named_in(seed, policy, design):
+    fields, schedule = DESIGNS[design]
+    stated = replace(learner(policy), **fields)
+    run = bi.simulate(stated, None, ROUNDS, arms=ARMS, seed=seed, **schedule)
+    return covered(bi.fit(run.log, stated, seed=seed, **LIGHT, **ALONE), run.beliefs, SCORED[1:])
+
+
+def other_designs():
+    """The policies on sample means, named, on 40 of the simulator's logs with close arms."""
+    for design in DESIGNS:
+        for policy in POLICIES[3:]:
+            row = {"design": design, "policy": policy, **coverage_of(repeat(_named_in, 40, policy, design))}
+            print(row, flush=True)
+            yield row
+
+
 def _against_particles(seed, policy):
     rng = np.random.default_rng(seed)
     actions = _textbook_run(policy, ARMS, 30, rng)[0]
@@ -95,4 +118,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    main(textbook_logs, mabwiser_logs, evidence, cost)
+    main(textbook_logs, mabwiser_logs, other_designs, evidence, cost)

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.inference.job import Job
+from bayes_ilite.inference.screening import screen
 from bayes_ilite.inference.target import Sampled
 from bayes_ilite.learner.candidates import candidates_of, with_policy
-from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.values import stated
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.build import blueprint_of, model_for
 from bayes_ilite.model.precondition import Coordinates
@@ -22,13 +21,11 @@ from bayes_ilite.model.ruling_out import RuledOutError, without_opening
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.average import NEGLIGIBLE, RULED_OUT, SAMPLED, UNSUPPORTED, Average, Candidate, pick
 from bayes_ilite.results.fit import Fit, as_candidate
-from bayes_ilite.results.marginal import log_evidence, rough_log_evidence
+from bayes_ilite.results.marginal import log_evidence
 from bayes_ilite.results.weighing import matters
 
-# A candidate is not sampled if its evidence is this far below another's, even allowing for Laplace's error.
+# A candidate is not sampled if the most that its log evidence could be is this far below another's.
 _NEGLIGIBLE = 7.0
-# That allowance, for each arm of each episode.
-_LAPLACE_ERROR, _LAPLACE_ERROR_AT_A_WALL = 0.75, 3.5
 _CLEARLY_BETTER = 1.0
 
 
@@ -50,13 +47,11 @@ def average(
 
     with progress_bar(len(jobs), "Fitting the candidates", progress) as bar:
         coordinates = {k: Coordinates(job.problem, {}) for k, job in jobs.items()}
-        rough = {k: rough_log_evidence(coordinates[k]) for k in jobs}
-        for k in sorted(jobs, key=lambda k: -rough[k]):
+        screened = {k: screen(coordinates[k]) for k in jobs}
+        for k in sorted(jobs, key=lambda k: -screened[k].rough):
             rivals = [other for other in found.values() if other.status == SAMPLED]
-            error = _LAPLACE_ERROR_AT_A_WALL if is_walled(members[k].parts, stated(members[k])) else _LAPLACE_ERROR
-            margin = _NEGLIGIBLE + error * log.n_episodes * log.n_arms
-            if any(rough[k] < other.log_evidence - margin for other in rivals):
-                found[k] = Candidate(members[k], NEGLIGIBLE, rough[k])
+            if any(screened[k].at_most < other.log_evidence - _NEGLIGIBLE for other in rivals):
+                found[k] = Candidate(members[k], NEGLIGIBLE, screened[k].rough)
             else:
                 found[k] = _sampled(jobs[k], coordinates[k], rivals)
             bar.update()
@@ -72,8 +67,8 @@ def _overlooked(log: ActionLog, learner: Learner, candidates: list[Candidate], r
         return []
     total = logsumexp([found.log_evidence for found in candidates if found.status == SAMPLED])
     others = [with_policy(learner, name) for name in ("softmax", "greedy")]
-    rough = (rough_log_evidence(Coordinates(pose(log, other, "actions", resolution, None), {})) for other in others)
-    if max(rough) < total + _CLEARLY_BETTER:
+    problems = [posed for other in others if isinstance(posed := _posed(log, other, resolution), Problem)]
+    if max(screen(Coordinates(problem, {})).rough for problem in problems) < total + _CLEARLY_BETTER:
         return []
     return [
         "Softmax or ε-greedy, starting from the prior with no first pass, explains the log better than the candidates "
@@ -93,11 +88,9 @@ def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]
 
 def _posed(log: ActionLog, member: Learner, resolution: float | None) -> Problem | Candidate:
     try:
-        member.parts.require_fittable(log.n_arms)
-    except InputError as reason:
-        return Candidate(member, UNSUPPORTED, np.nan, reason=str(reason))
-    try:
         return pose(log, member, "actions", resolution, None)
+    except UnsupportedError as reason:
+        return Candidate(member, UNSUPPORTED, np.nan, reason=str(reason))
     except RuledOutError as reason:
         return Candidate(member, RULED_OUT, reason=str(reason))
 

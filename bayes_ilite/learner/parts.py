@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from bayes_ilite.arrays import is_symbolic, xp
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import UnsupportedError
 from bayes_ilite.learner.fields import Field
 
 if TYPE_CHECKING:
@@ -231,7 +231,7 @@ class Parts:
 
     def require_fittable(self, arms: int) -> None:
         if isinstance(self.policy, DrawingPolicy) and not self.beliefs.has_normal_form:
-            raise InputError(
+            raise UnsupportedError(
                 f"the Bayesian fit does not support the policy {self.policy.name!r} with prior_covariance; "
                 "use a link such as 'phi', or independent prior variances"
             )
@@ -255,11 +255,15 @@ class Parts:
 
     def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = _FULL) -> Any:
         """ln q as the model has it, after these pulls whose rewards add up to `sums`."""
+        return self.after_policy(values, self.policy_log_probabilities(values, pulls, sums, accuracy))
+
+    def policy_log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy) -> Any:
+        """ln p, which the adjustments then turn into ln q."""
         mean, sd = self.given_to_policy(values, pulls, sums)
         for part in (*reversed(self.adjustments), self.policy):
             if part.hides_tiny or part.magnifies_tiny:
                 accuracy = accuracy._replace(wanted=xp.full_like(accuracy.wanted, part.magnifies_tiny))
-        return self.after_policy(values, _by_rows(self.policy, mean, sd, accuracy))
+        return _by_rows(self.policy, mean, sd, accuracy)
 
     def unadjusted(self, values: Values, shares: Any) -> Any:
         """The policy's own (row, arm) probabilities behind these shares."""

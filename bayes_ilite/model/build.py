@@ -20,7 +20,7 @@ from bayes_ilite.learner.parts import Accuracy
 from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model import signature
-from bayes_ilite.model.distributions import in_graph, observed_choices, whitened_normal
+from bayes_ilite.model.distributions import in_graph, observed_choices, observed_updates, whitened_normal
 from bayes_ilite.model.names import HIDDEN, model_coords, own_names
 from bayes_ilite.model.own_variables import adopt_variables
 from bayes_ilite.model.parameters import Parameter, Source
@@ -96,7 +96,7 @@ def model_for(problem: Problem, joins: bool, coordinates: Coordinates | None = N
     """`coordinates` saves finding them again."""
     enclosing = _enclosing_model(problem.learner) if joins else None
     with nullcontext(enclosing) if enclosing is not None else pm.Model(model=None) as model:
-        observed_choices(problem.evidence, _add_beliefs(problem, has_likelihood=True, found=coordinates)[2])
+        _add_beliefs(problem, has_likelihood=True, found=coordinates)
     return model
 
 
@@ -136,7 +136,8 @@ def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | No
     sums = parts.beliefs.sums_at(values, pulls, latent)
     mean, sd = parts.beliefs.after(values, pulls, sums)
     accuracy = problem.accuracy if has_likelihood else Accuracy(np.ones(epochs.slot_of.shape, dtype=bool))
-    log_q = parts.log_probabilities(values, pulls, sums, accuracy)
+    log_p = parts.policy_log_probabilities(values, pulls, sums, accuracy)
+    log_q = parts.after_policy(values, log_p)
 
     pm.Deterministic("world", hidden[: prior.n_world].reshape((log.n_episodes, log.n_arms)), dims=("episode", "arm"))
     if problem.n_slots > epochs.n_world:
@@ -146,6 +147,11 @@ def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | No
     pm.Deterministic("gap", problem.gaps(mean), dims=("epoch", "arm"))
     checksums = (*signature.signature(problem).values(), int(has_likelihood))
     pm.Deterministic(signature.NAME, in_graph(np.array(checksums, dtype=float)), dims=signature.DIM)
+
+    if has_likelihood and (updates := problem.evidence.updates):
+        observed_updates(updates, updates.likelihood(parts, values, log_p), log_q)
+    elif has_likelihood:
+        observed_choices(problem.evidence, log_q)
 
     hidden.owner.inputs[1].tag.blueprint = Blueprint(problem, sources, hidden.name.removesuffix(HIDDEN), checksums)
     return mean, sd, log_q

@@ -21,6 +21,7 @@ from pymc.logprob.transforms import Transform
 from bayes_ilite.arrays import is_symbolic
 from bayes_ilite.compiled.graph_data import GraphData
 from bayes_ilite.model.evidence import Evidence
+from bayes_ilite.model.updates import LeaderLikelihood, Updates
 
 
 def in_graph(value: Any) -> Any:
@@ -93,7 +94,7 @@ class ChoicesRV(SymbolicRandomVariable):
 def _choices_logp(
     op: ChoicesRV, values: Any, rng: Any, log_q: Any, sizes: Any, unit: Any, *entries: Any, **_: Any
 ) -> Any:
-    return _filled(op.outline, iter(entries)).by_epoch(values[0], log_q)
+    return _filled(op.outline, iter(entries)).by_row(values[0], log_q)
 
 
 # Each of these gives the generator's next state, and the draw.
@@ -148,3 +149,11 @@ def observed_choices(evidence: Evidence, log_q: Any) -> Any:
     rv = _variable(ChoicesRV, draw, [log_q, in_graph(sizes), in_graph(unit)], evidence.likelihood, 1)
     name = "actions" if counted else "shares"
     return pm.modelcontext(None).register_rv(rv, name, observed=in_graph(observed), dims=("epoch", "arm"))
+
+
+def observed_updates(updates: Updates, likelihood: LeaderLikelihood, log_q: Any) -> Any:
+    """`actions`, with a row an update."""
+    model, first = pm.modelcontext(None), [log_q[in_graph(updates.epoch)], updates.counts.sum(axis=1), np.int64(1)]
+    model.add_coord("update", np.arange(len(updates.counts)))
+    rv = _variable(ChoicesRV, _draw_counts, list(map(in_graph, first)), likelihood, 1)
+    return model.register_rv(rv, "actions", observed=in_graph(updates.counts), dims=("update", "arm"))

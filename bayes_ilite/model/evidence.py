@@ -14,10 +14,12 @@ import numpy as np
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError, require_choice, require_whole
+from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
 from bayes_ilite.model.epochs import DEFAULT_RESOLUTION, Epochs, find_epochs
+from bayes_ilite.model.updates import Updates, log_orders
 
 _EXACT_UNIT = 1e-9
 _MOST_COUNTS_AT_FLOOR = 12
@@ -31,12 +33,12 @@ class Likelihood(NamedTuple):
     exposure: Any
     inside: Any
 
-    def by_epoch(self, observed: Any, log_q: Any) -> Any:
+    def by_row(self, observed: Any, log_q: Any) -> Any:
         """It stays in log space: far from the posterior, the probabilities of a long log underflow."""
         counts = self.offset + self.slope * observed
         total = (counts * log_q).sum(axis=-1)
         if self.exposure is None:
-            return total + (xp.gammaln(counts.sum(axis=-1) + 1) - xp.gammaln(counts + 1).sum(axis=-1))
+            return total + log_orders(counts)
         expected = self.exposure * xp.exp(log_q)
         together = (self.inside * counts).sum(axis=-1) * xp.log((self.inside * expected).sum(axis=-1) + 1e-300)
         return total - together - ((1 - self.inside) * expected).sum(axis=-1)
@@ -49,6 +51,7 @@ class Evidence:
     `observed` is what the log has: whole counts, or probabilities that were rounded to `unit`. The
     likelihood takes it as `offset + slope · observed` counts. Arms marked `apart` stand outside the
     multinomial, each with a Poisson likelihood of its own.
+    A hard maximum in batches is judged by its `updates` instead.
     """
 
     kind: str
@@ -60,6 +63,7 @@ class Evidence:
     offset: np.ndarray
     unit: float = 0.0
     apart: np.ndarray | None = None
+    updates: Updates | None = None
 
     @property
     def plain(self) -> bool:
@@ -104,7 +108,7 @@ def soften_floor(evidence: Evidence, floor: float) -> Evidence:
     Capping that arm's counts blurs the wall to about 0.15 of its σ, and leaves the other arms' ratios exact.
     """
     held = evidence.held_at(floor)
-    if not held.any():
+    if evidence.updates or not held.any():
         return evidence
     kept = np.where(held, np.minimum(1, _MOST_COUNTS_AT_FLOOR / (floor * evidence.exposure)), 1)
     exposure = evidence.exposure * kept
@@ -150,7 +154,9 @@ def choices_in(epochs: Epochs, log: ActionLog, learner: Learner) -> Evidence:
         return Evidence(
             "rounded", "the counts, as rounded shares", epochs, counts, exposure, exposure / sizes, 0 * exposure
         )
-    return _drawn("actions", "the actions alone", epochs, counts)
+    in_batches = isinstance(learner.parts.policy, HardMaximum) and log.n_batches < log.n_rounds
+    updates = Updates.of(log, learner, epochs) if in_batches else None
+    return replace(_drawn("actions", "the actions alone", epochs, counts), updates=updates)
 
 
 def _drawn(kind: str, description: str, epochs: Epochs, counts: np.ndarray) -> Evidence:

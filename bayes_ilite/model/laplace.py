@@ -57,7 +57,7 @@ class Laplace:
         """By episode, up to a constant."""
         epochs, unroot = self.problem.epochs, self.inverse_world_root(parameters)
         standard = np.append(unroot @ self.world_of(x), x[epochs.n_world :])
-        likelihood = self.evidence.likelihood.by_epoch(self.evidence.observed, self.log_probabilities(parameters, x))
+        likelihood = self.evidence.likelihood.by_row(self.evidence.observed, self.log_probabilities(parameters, x))
         total = (
             np.bincount(epochs.epoch_episode, likelihood, len(unroot)) - np.bincount(epochs.episode, standard**2) / 2
         )

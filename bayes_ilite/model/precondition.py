@@ -20,6 +20,8 @@ from bayes_ilite.model.problem import Problem
 
 # In σ. The posterior spreads about this far behind a hard maximum's wall.
 _BEHIND_A_WALL = 1.0
+# A batch under a hard maximum says about as much as this many single choices.
+_CHOICES_AN_UPDATE = 3
 
 
 @cache
@@ -78,6 +80,9 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
     values = problem.values(parameters, problem.epochs.epoch_episode)
     if isinstance(parts.policy, HardMaximum) and is_walled(parts, values):
         parts = replace(parts, policy=type(parts.policy)(_BEHIND_A_WALL))
+    if evidence.updates:
+        kept = np.minimum(1, _CHOICES_AN_UPDATE * np.bincount(evidence.updates.epoch)[:, None] / evidence.exposure)
+        evidence = replace(evidence, exposure=kept * evidence.exposure, slope=kept, updates=None)
     floor = values.get("floor")
     if floor is None:
         return Laplace(problem, parts, evidence)

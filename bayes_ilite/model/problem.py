@@ -9,7 +9,7 @@ import numpy as np
 from bayes_ilite import limits
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
@@ -138,6 +138,8 @@ def pose(
     if isinstance(learner.parts.policy, HardMaximum):
         if evidence == "probabilities":
             raise InputError("a hard maximum's probabilities say only which arm led; use evidence='actions'")
+        if learner.allocation == "rounded":
+            raise UnsupportedError("the fit does not support a hard maximum with allocation='rounded'")
         if learner.rewards == "gaussian" and not learner.parts.plays_every_arm:
             require_one_arm_a_batch(log, learner.warmup, learner.delay)
     gathered = gather_evidence(log, learner, evidence, resolution, probability_draws)

@@ -20,7 +20,7 @@ PICKS = "candidate"
 
 
 class Candidate(NamedTuple):
-    """One that is NEGLIGIBLE has Laplace's evidence. `reason` says why one is RULED_OUT or UNSUPPORTED.
+    """One that is NEGLIGIBLE has only a rough evidence. `reason` says why one is RULED_OUT or UNSUPPORTED.
 
     `trouble` is what the sampler's diagnostics found, and `posterior` is kept only if it supplies a draw.
     """
@@ -122,13 +122,13 @@ class Average(Posterior):
         for parts in zip(*(member.means(steps, at_once or size) for member, _ in self.by_learner), strict=True):
             yield parts[0][0], self._in_order([means for _, means in parts])
 
-    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None), wanted: Any = True) -> np.ndarray:
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None)) -> np.ndarray:
         asked = np.arange(self.n_draws)[draws]
         found = np.empty((len(epochs), len(asked), self.log.n_arms))
         for member, places in self.by_learner:
             _, theirs, ours = np.intersect1d(places, asked, return_indices=True)
             if len(ours):
-                found[:, ours] = member.epoch_log_probabilities(epochs, theirs, wanted)
+                found[:, ours] = member.epoch_log_probabilities(epochs, theirs)
         return found
 
     def _in_order(self, parts: list[np.ndarray]) -> np.ndarray:

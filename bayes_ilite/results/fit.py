@@ -126,7 +126,7 @@ class Fit:
     def candidates(self) -> pd.DataFrame:
         """policy, learner, weight, log_evidence, log_evidence_se, converged, status: a row for each learner compared.
 
-        Unless `status` is "sampled", the weight is 0 and the evidence, if any, is Laplace's approximation.
+        Unless `status` is "sampled", the weight is 0 and the evidence, if any, is rough.
         """
         if isinstance(self.posterior, Average):
             return weighing.candidate_table(self.posterior.candidates)

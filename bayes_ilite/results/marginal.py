@@ -1,22 +1,23 @@
-"""The marginal likelihood of the free choices: roughly by Laplace's method, and properly from the draws."""
+"""The marginal likelihood of the free choices, from a posterior's draws."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
-from bayes_ilite.model.bending import log_marginal
-from bayes_ilite.model.evidence import Evidence, Likelihood, choices_in, soften_floor
-from bayes_ilite.model.laplace import Laplace
+from bayes_ilite.learner.parts import Accuracy
+from bayes_ilite.model.evidence import Evidence, choices_in, soften_floor
 from bayes_ilite.model.paths import add_up, take_apart
 from bayes_ilite.model.precondition import Coordinates, one_blas_thread
 from bayes_ilite.model.problem import Problem
+from bayes_ilite.model.updates import log_orders
 from bayes_ilite.results.bridge_sampling import log_integral
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.variables import unknown_variables
+
+_VALUES_AT_ONCE = 4_000_000
 
 
 class LogEvidence(float):
@@ -29,23 +30,6 @@ class LogEvidence(float):
         found = cls(value)
         found.standard_error = standard_error
         return found
-
-
-def rough_log_evidence(coordinates: Coordinates) -> float:
-    """By Laplace's method. Where the whitening has a gentler policy, the greater of the two policies' values."""
-    problem, anchor, here = coordinates.problem, coordinates.anchor, coordinates.here
-    parameters = coordinates.prior.parameters(coordinates.prior.median if anchor is None else anchor.points)
-    plain = choices_in(problem.epochs, problem.log, problem.learner)
-    both = coordinates.laplace.parts, problem.learner.parts
-    policies = (replace(problem.learner.parts, policy=parts.policy) for parts in both)
-    with np.errstate(all="ignore"):
-        total = max(log_marginal(Laplace(problem, parts, plain), parameters, here).sum() for parts in policies)
-    if anchor is not None:
-        belief = anchor.belief
-        normals = np.concatenate([belief.centre, belief.deviation.ravel(), np.log(anchor.spread) / LOG_SPREAD_SD])
-        narrowing = np.linalg.slogdet(belief.shared_covariance)[1] + np.log1p(-belief.data_share).sum()
-        total += (narrowing - normals @ normals) / 2
-    return float(total + rescaling(problem, plain))
 
 
 def log_evidence(posterior: Posterior, coordinates: Coordinates | None = None) -> LogEvidence:
@@ -82,14 +66,15 @@ def rescaling(problem: Problem, plain: Evidence) -> float:
 
     Rounded shares have no such chance, and are measured against a perfect fit.
     """
-    log, likelihood = problem.log, plain.likelihood
     if not plain.plain:
-        return -likelihood.by_epoch(plain.observed, np.log(plain.shares + 1e-300)).sum()
-    orders = likelihood.by_epoch(plain.observed, 0.0).sum()
-    if log.counts is None:
-        return -orders
-    counts = log.layout.step_counts(log.layout.free_weights(problem.learner.warmup))
-    return gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum() - orders
+        return -plain.likelihood.by_row(plain.observed, np.log(plain.shares + 1e-300)).sum()
+    return orders_as_written(problem) - log_orders(plain.updates.counts if plain.updates else plain.observed).sum()
+
+
+def orders_as_written(problem: Problem) -> float:
+    """The log of how many sequences of free choices the log could stand for: one, unless it is of counts."""
+    layout, counted = problem.log.layout, problem.log.counts is not None
+    return log_orders(layout.step_counts(layout.free_weights(problem.learner.warmup))).sum() if counted else 0.0
 
 
 @dataclass(frozen=True)
@@ -148,10 +133,17 @@ class _White:
 
     def log_likelihood(self, at: Posterior, evidence: Evidence) -> np.ndarray:
         """(draw, group)."""
-        epochs, total = np.arange(len(at.epochs.slot_of)), np.zeros((self._group_of_episode[-1] + 1, at.n_draws))
-        for part in at.chunks(0, len(epochs)):
-            likelihood = Likelihood(*(x if x is None else x[part] for x in evidence.likelihood))
-            log_q = at.epoch_log_probabilities(epochs[part], wanted=evidence.counts[part] != 0).swapaxes(0, 1)
-            by_epoch = likelihood.by_epoch(evidence.observed[part], log_q)
-            np.add.at(total, self._group_of_episode[at.epochs.epoch_episode[part]], by_epoch.T)
+        parts, epochs, updates = at.learner.parts, at.epochs, evidence.updates
+        group = self._group_of_episode[epochs.epoch_episode[updates.epoch if updates else slice(None)]]
+        total, pulls = np.zeros((self._group_of_episode[-1] + 1, at.n_draws)), at.epoch_pulls[:, None]
+        accuracy, rows = Accuracy(evidence.counts[:, None] != 0), updates.counts if updates else evidence.observed
+        for draws in at.chunks(0, at.n_draws, max(1, _VALUES_AT_ONCE // (rows.size * at.log.n_arms))):
+            values = at.values(at.parameters_in(draws), epochs.epoch_episode)
+            latent = at.latent.reshape(at.n_draws, -1)[draws, epochs.slot_of].swapaxes(0, 1).astype(float)
+            log_p = parts.policy_log_probabilities(
+                values, pulls, parts.beliefs.sums_at(values, pulls, latent), accuracy
+            )
+            log_q = parts.after_policy(values, log_p)[updates.epoch if updates else slice(None)].swapaxes(0, 1)
+            likelihood = updates.likelihood(parts, values, log_p) if updates else evidence.likelihood
+            np.add.at(total[:, draws], group, likelihood.by_row(rows, log_q).T)
         return total.T

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from bayes_ilite.learner.hard_maximum import is_walled
-from bayes_ilite.learner.parts import Accuracy
 from bayes_ilite.learner.values import stated
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.problem import Setting
@@ -128,14 +127,13 @@ class Posterior(Setting):
                 latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float),
             )
 
-    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None), wanted: Any = True) -> np.ndarray:
-        """(epoch, draw, arm) ln q, as the likelihood has it. `wanted` is (epoch, arm), as in `Accuracy`."""
-        parts, wanted = self.learner.parts, np.broadcast_to(wanted, (len(epochs), self.log.n_arms))[:, None]
-        pieces = zip(self.chunks(0, len(epochs)), self.in_epochs(epochs, draws), strict=True)
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None)) -> np.ndarray:
+        """(epoch, draw, arm) ln q, as the likelihood has it."""
+        parts = self.learner.parts
         return np.concatenate(
             [
-                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, x), Accuracy(wanted[part]))
-                for part, (values, pulls, x) in pieces
+                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, latent))
+                for values, pulls, latent in self.in_epochs(epochs, draws)
             ]
         )
 

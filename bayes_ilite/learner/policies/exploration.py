@@ -3,7 +3,7 @@
 from typing import Any
 
 from bayes_ilite.arrays import xp
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import UnsupportedError
 from bayes_ilite.learner.parts import DrawingPolicy
 
 
@@ -24,7 +24,7 @@ class Exploration(DrawingPolicy):
 
     def require_informative(self, arms: int) -> None:
         if arms == 2:
-            raise InputError(
+            raise UnsupportedError(
                 "exploration sampling with two arms always allocates half and half, since p(1 − p) is the same for "
                 "both, so the log says nothing about the beliefs"
             )
