@@ -40,7 +40,7 @@ class HardMaximum(Policy):
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
-        width, seen = self.softness * situation.belief_sd, situation.pulls + 0.5
+        width, seen = self.softness * situation.wander, situation.pulls + 0.5
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
         return self.index(mean, sd, situation.pulls) + width * xp.log(odds), width
 

@@ -81,6 +81,10 @@ class Beliefs(Part):
         """σ from the pulls alone, where the rewards do not enter it."""
         raise NotImplementedError
 
+    def wander(self, values: Values, sd: Any) -> Any:
+        """The scale on which the means really move as rewards arrive. It is σ unless the learner misjudges that."""
+        return sd
+
     def prior_variances(self, values: Values) -> Any:
         """Each arm's, likewise."""
         raise NotImplementedError
@@ -131,11 +135,11 @@ _FULL = Accuracy()
 
 
 class Situation(NamedTuple):
-    """What a policy may want besides the adjusted beliefs: the σ before any adjustment, and one reward's noise."""
+    """What a policy may want besides the adjusted beliefs: how far the means wander, and one reward's noise."""
 
     values: Values
     pulls: Any
-    belief_sd: Any
+    wander: Any
     noise_sd: Any
 
 
@@ -240,7 +244,7 @@ class Parts:
     def given_to_policy(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         update = self.beliefs.as_normals if isinstance(self.policy, DrawingPolicy) else self.beliefs.after
         mean, sd = update(values, pulls, sums)
-        situation = Situation(values, pulls, sd, self.beliefs.noise_sd(values))
+        situation = Situation(values, pulls, self.beliefs.wander(values, sd), self.beliefs.noise_sd(values))
         return self.policy.sees(*self.before_policy(values, mean, sd), situation)
 
     def before_policy(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:

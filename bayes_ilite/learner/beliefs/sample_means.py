@@ -38,6 +38,9 @@ class _WithoutPrior:
 class SampleRates(_WithoutPrior, Beta):
     fields = (PRIOR_VARIANCE, *(field for field in Beta.fields if not field.name.startswith("prior_")))
 
+    def wander(self, values: Values, sd: Any) -> Any:
+        return sd * xp.sqrt(values["base_rate"] * (1 - values["base_rate"]))
+
 
 class SampleMeans(_WithoutPrior, Gaussian):
     def require_world(self, values: Values) -> None:
