@@ -80,6 +80,7 @@ def log_integral(
     variance = np.maximum(1 / ((chance * (1 - chance)).sum(axis=0) + 1e-300) - 2 / len(late), 0)
     correlation = len(late) / float(arviz().ess(own.sum(axis=1).reshape(chains, -1)))
     # Where the sets do not overlap, each one's own importance estimate still bounds the answer from its side.
+    # Those bounds then stand for two standard errors either way.
     apart = 2 * np.log(len(late)) - logsumexp(-own, axis=0) - logsumexp(proposed, axis=0)
-    bracket = np.maximum(apart / 2, 1) ** 2
+    bracket = np.maximum(apart / 4, 1) ** 2
     return float(level.sum()), float(np.sqrt(np.minimum(variance * (1 + max(1, correlation)) / 2, bracket).sum()))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,28 @@ def test_the_named_policy_is_calibrated_on_textbook_logs(policy):
     fit = bi.fit(log_of(actions, 3), textbook.learner(policy), reference=0, **LIGHT)
     gaps = fit.gaps(rounds=[50, 100]).assign(truth=(means[..., :1] - means)[:, [49, 99]].ravel()).query("arm != 0")
     assert_errors_match_the_sds((((gaps["mean"] - gaps["truth"]) / gaps["sd"]) ** 2).groupby(gaps["episode"]).mean())
+
+
+@pytest.mark.parametrize("policy", ["ucb", "greedy"])
+def test_a_batch_is_one_decision_of_a_hard_maximum(policy):
+    learner = replace(textbook.learner(policy), world_variance=0.01)
+    run = bi.simulate(learner, None, 2000, arms=3, batch_size=200, episodes=40, counts=True, seed=0)
+    gaps = bi.fit(run.log, learner, **LIGHT).gaps().assign(truth=run.gaps()["gap"]).query("sd > 0")
+    assert_errors_match_the_sds((((gaps["mean"] - gaps["truth"]) / gaps["sd"]) ** 2).groupby(gaps["episode"]).mean())
+
+
+def test_the_evidence_of_a_greedy_batch_is_that_of_its_leader_and_its_lapses():
+    """Either arm is as likely to lead after the first batch."""
+    log = bi.ActionLog.from_counts(pd.DataFrame([[50, 50], [93, 7]]))
+    found = bi.fit(log, bi.Learner("greedy", lapse=0.1), **QUIET).log_evidence()
+    assert_within_error(found, stats.binom.logpmf([50, 7], 100, [0.5, 0.05]).sum() + np.log(0.5))
+
+
+def test_batched_epsilon_greedy_is_recognised_though_its_leader_changes():
+    log = bi.simulate(textbook.learner("greedy"), [0, 0.05, 0.1], 2000, batch_size=100, counts=True, seed=0).log
+    assert len(set(log.counts.reshape(-1, 3)[1:].argmax(axis=1))) > 1
+    table = bi.fit(log, [textbook.learner(policy) for policy in ("softmax", "ucb", "greedy")], **LIGHT).candidates()
+    assert table["status"].tolist() == ["negligible", "ruled out", "sampled"]
 
 
 def test_averaging_is_calibrated_where_thompson_sampling_is_not():
