@@ -29,6 +29,7 @@ def plot_candidates(fit: Fit, *, prob: float = 0.9) -> Figure:
     for arm, ax in zip(arms, panels, strict=True):
         band = together.loc[arm, ["lower", "upper"]]
         ax.axvspan(*band, color=BLUE, alpha=0.15, linewidth=0, label=f"the average's {prob:.0%} interval")
+        ax.locator_params(axis="x", nbins=3)
         ax.set_title(f"arm {literal(log.arms[arm], 12)}", loc="left", fontsize="medium")
     for row, k in enumerate(order):
         found, weight = average.candidates[k], average.weights[k]
