@@ -1,6 +1,7 @@
 """Logs from textbook algorithms and from MABWiser, fitted with the policy named and with it unknown."""
 
 import time
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -96,6 +97,8 @@ def evidence():
 def cost():
     """Default settings on all cores, three logs a policy: the time of `unknown` over that of a `thompson` fit."""
     thompson, rng = bi.Learner("thompson"), np.random.default_rng(0)
+    # The table reports on convergence.
+    warnings.simplefilter("ignore", bi.ConvergenceWarning)
     for policy in POLICIES:
         bi.fit(_log(_textbook_run(policy, ARMS, 100, rng)[0]), UNKNOWN, progress=False, draws=20, tune=20)
     for policy in POLICIES:
