@@ -1,7 +1,6 @@
 """Logs from textbook algorithms and from MABWiser, fitted with the policy named and with it unknown."""
 
 import time
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from common import ALONE, LIGHT, coverage_of, covered, main, repeat
 from textbook import POLICIES, learner, mabwiser_run, particle_evidence, play
 
 import bayes_ilite as bi
+from bayes_ilite.studies.parallel import quiet_fit
 
 ARMS, ROUNDS, UNKNOWN = 4, 1000, bi.Learner("unknown")
 SCORED = np.arange(50, ROUNDS + 1, 10)
@@ -97,16 +97,15 @@ def evidence():
 def cost():
     """Default settings on all cores, three logs a policy: the time of `unknown` over that of a `thompson` fit."""
     thompson, rng = bi.Learner("thompson"), np.random.default_rng(0)
-    # The table reports on convergence.
-    warnings.simplefilter("ignore", bi.ConvergenceWarning)
+    all_cores = {"cores": None}
     for policy in POLICIES:
-        bi.fit(_log(_textbook_run(policy, ARMS, 100, rng)[0]), UNKNOWN, progress=False, draws=20, tune=20)
+        quiet_fit(_log(_textbook_run(policy, ARMS, 100, rng)[0]), UNKNOWN, 0, all_cores | {"draws": 20, "tune": 20})
     for policy in POLICIES:
         rows = []
         for seed in range(3):
             log, times = _log(_textbook_run(policy, ARMS, ROUNDS, rng)[0]), [time.perf_counter()]
             for stated in (thompson, UNKNOWN):
-                fit = bi.fit(log, stated, seed=seed, progress=False)
+                fit = quiet_fit(log, stated, seed, all_cores)
                 times.append(time.perf_counter())
             rows.append((*np.diff(times), fit.diagnose().ok))
         named, unknown, ok = np.transpose(rows)
