@@ -87,7 +87,7 @@ def frequency_error(arms: int, batches: int, batch_size: int, delta: float = 0.0
 def round_error(link: Any, sd_reference: float, sd_arm: float, threshold: float, eta: float) -> Bound:
     """Lemma 4.1: the error of one gap, in a round whose two estimated probabilities are at least `threshold`."""
     if not 0 < eta < threshold <= 0.5:
-        return Bound(None, f"0 < η < ρ ≤ 1/2 fails, with η = {eta:.3g} and ρ = {threshold:.3g}")
+        return Bound(None, f"0 < eta < threshold <= 1/2 fails, with eta = {eta:.3g} and threshold = {threshold:.3g}")
     return Bound((sd_reference + sd_arm) * links.link(link).lipschitz(threshold - eta) * eta)
 
 
@@ -95,7 +95,7 @@ def trajectory_error(
     learner: Learner, arms: int, rounds: int, other_pulls: float, threshold: float, eta: float
 ) -> Bound:
     """Theorem 4.1: E for a v-LITE learner whose probabilities are known to within η."""
-    return _coverage_weighted(learner, arms, rounds, other_pulls, threshold, eta, "η", 1, 1.0)
+    return _coverage_weighted(learner, arms, rounds, other_pulls, threshold, eta, "eta", 1, 1.0)
 
 
 def expected_trajectory_error(
@@ -122,7 +122,7 @@ def batched_error(
         return Bound(None, failed)
     start_up = batch_size * (1 + min(1.0, math.sqrt(learner.noise_variance)))
     return _coverage_weighted(
-        learner, arms, batches * batch_size, other_pulls, threshold, eta, "η", batch_size, start_up
+        learner, arms, batches * batch_size, other_pulls, threshold, eta, "eta", batch_size, start_up
     )
 
 
@@ -137,7 +137,7 @@ def mismatched_error(
     eta: float = 0.0,
 ) -> Bound:
     """Theorem 4.3: E for a demonstrator within (ε, ε̃) of a v-LITE `reference`, its probabilities known to within η."""
-    name = "(ε + η)" if eta else "ε"
+    name = "(epsilon + eta)" if eta else "epsilon"
     inner = _coverage_weighted(reference, arms, rounds, other_pulls, threshold, epsilon + eta, name, 1, 1.0)
     return inner if inner.value is None else Bound(inner.value + gap_epsilon)
 
@@ -236,7 +236,8 @@ def _coverage_weighted(
     if failed := _outside_paper(learner, arms):
         return Bound(None, failed)
     if not 0 < 2 * error < threshold <= 0.5:
-        return Bound(None, f"0 < 2{symbol} < γ ≤ 1/2 fails, with {symbol} = {error:.3g} and γ = {threshold:.3g}")
+        found = f"{symbol} = {error:.3g} and threshold = {threshold:.3g}"
+        return Bound(None, f"0 < 2 {symbol} < threshold <= 1/2 fails, with {found}")
     alpha, gain = math.sqrt(learner.noise_variance), information_gain(learner, arms, rounds)
     learning = ((alpha * math.sqrt(2) + math.sqrt(batch_size)) * math.sqrt(gain) + 2 * alpha) / math.sqrt(rounds)
     conditioning = links.link(learner.policy).lipschitz(threshold - 2 * error)

@@ -145,7 +145,7 @@ def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
     require_learner(learner)
     if learner.rewards != "gaussian":
         raise InputError(
-            "the closed form does not cover Bernoulli rewards, whose σ depends on the hidden mean; use fit"
+            "the closed form does not cover Bernoulli rewards, whose sd depends on the hidden mean; use fit"
         )
     policy = learner.parts.policy
     if not policy.invertible:

@@ -71,8 +71,8 @@ def _overlooked(log: ActionLog, learner: Learner, candidates: list[Candidate], r
     if max(screen(Coordinates(problem, {})).rough for problem in problems) < total + _CLEARLY_BETTER:
         return []
     return [
-        "Softmax or ε-greedy, starting from the prior with no first pass, explains the log better than the candidates "
-        f"do, so these intervals are too narrow. Fit the list {[learner, *others]}."
+        "Softmax or epsilon-greedy, starting from the prior with no first pass, explains the log better than the "
+        f"candidates do, so these intervals are too narrow. Fit the list {[learner, *others]}."
     ]
 
 

@@ -84,8 +84,8 @@ def _cautions(problem: Problem, solution: Solution) -> tuple[str, ...]:
         return ()
     return (
         "The logged probabilities contradict this learner: gaps between arms that were not pulled move by "
-        f"{drift:.2g} σ. The policy or prior variance is wrong, or the probabilities are not exact, so the zero-width "
-        "intervals are false. Try an Unknown prior variance, probability_draws=, or the actions alone.",
+        f"{drift:.2g} sd. The policy or prior variance is wrong, or the probabilities are not exact, so the "
+        "zero-width intervals are false. Try an Unknown prior variance, probability_draws=, or the actions alone.",
     )
 
 

@@ -17,7 +17,7 @@ _SCHEDULE = {
     "warmup": "It plays uniformly until it has made {} updates.",
     "delay": "Rewards reach it {} updates late.",
 }
-_SOFTENED = f"The fit blurs its hard maximum over {SOFTNESS:g} of each σ."
+_SOFTENED = f"The fit blurs its hard maximum over {SOFTNESS:g} of each sd."
 
 
 def _value(value: Any) -> str:

@@ -47,10 +47,9 @@ def matters(candidate: Candidate, among: Sequence[Candidate]) -> bool:
 
 
 def labels_of(learners: Sequence[Learner]) -> list[str]:
-    return [
-        name.replace("greedy", "ε-greedy") if _only_shows_the_leader(learner) and "lapse" in stated(learner) else name
-        for name, learner in zip(names_of(learners), learners, strict=True)
-    ]
+    explores = [_only_shows_the_leader(learner) and "lapse" in stated(learner) for learner in learners]
+    named = zip(names_of(learners), explores, strict=True)
+    return [name.replace("greedy", "epsilon-greedy") if exploring else name for name, exploring in named]
 
 
 def doubts(average: Average) -> list[str]:

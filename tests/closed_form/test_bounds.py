@@ -49,12 +49,12 @@ def test_information_gain_is_the_best_allocation(rounds):
 @pytest.mark.parametrize(
     ("bound", "condition"),
     [
-        (lambda: bounds.round_error("phi", 1, 1, 0.2, 0.2), "η < ρ"),
-        (lambda: bounds.trajectory_error(PHI, 4, 100, 5, 0.2, 0.1), "2η < γ"),
+        (lambda: bounds.round_error("phi", 1, 1, 0.2, 0.2), "0 < eta < threshold"),
+        (lambda: bounds.trajectory_error(PHI, 4, 100, 5, 0.2, 0.1), "2 eta < threshold"),
         (lambda: bounds.trajectory_error(bi.Learner("phi", prior_variance=2), 4, 100, 5, 0.2, 0.01), "at most 1"),
         (lambda: bounds.trajectory_error(bi.Learner("thompson"), 4, 100, 5, 0.2, 0.01), "v-LITE"),
         (lambda: bounds.batched_error(bi.Learner("phi", lapse=0.1), 4, 10, 9000, 5, 0.2), "lapse"),
-        (lambda: bounds.mismatched_error(PHI, 4, 100, 5, 0.2, 0.3, 0), "2ε < γ"),
+        (lambda: bounds.mismatched_error(PHI, 4, 100, 5, 0.2, 0.3, 0), "2 epsilon < threshold"),
         (lambda: bounds.expected_trajectory_error(PHI, 4, 100, 5, 0, 0.2, 0.01), "unique"),
         *(
             (lambda name=name: bounds.regret(bi.Learner(name), 4, 100), "tail")

@@ -76,5 +76,5 @@ np.testing.assert_allclose(truth["probability"], (weights / weights.sum(axis=1, 
 last = fit.gaps().assign(truth=truth["gap"]).query("round == 300 and arm != reference")
 assert ((last["mean"] - last["truth"]).abs() < 3.5 * last["sd"]).all() and (last["sd"] < 0.3).all()
 page = open("out/report.html", encoding="utf-8").read()
-assert "Boltzmann exploration" in page and "0.5 times its σ" in page
+assert "Boltzmann exploration" in page and "0.5 times its sd" in page
 """)

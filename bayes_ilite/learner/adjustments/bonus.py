@@ -9,7 +9,7 @@ from bayes_ilite.learner.parts import Adjustment, Values
 class Bonus(Adjustment):
     fields = (Number("bonus", 0.0, "adds this many sigmas to each mean before the policy (default 0)", REAL),)
     order = 5
-    wording = "Before choosing, it adds {bonus} times its σ to each mean."
+    wording = "Before choosing, it adds {bonus} times its sd to each mean."
 
     def before(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
         return mean + values["bonus"] * sd, sd

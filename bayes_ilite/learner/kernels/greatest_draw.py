@@ -183,7 +183,7 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
     (node, lane) places and weights times Π F, and the (node, arm, lane) hazards.
     """
     if mean.shape != sd.shape or mean.shape != wanted.shape:
-        raise ValueError("the means and their σ differ in shape")
+        raise ValueError("the means and their sd differ in shape")
     rows, arms = mean.shape
     blocks, lanes = split(rows)
     log_p, kept, node_starts = np.empty((rows, arms)), np.empty((blocks, arms, lanes)), np.empty(blocks + 1, np.int64)

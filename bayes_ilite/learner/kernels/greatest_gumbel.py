@@ -41,7 +41,7 @@ def forward(mean: Matrix, sd: Matrix) -> tuple[Matrix, Cube, Cube, Indices, Matr
     `mass` is the sum of the decays by the nodes' weights, which include Π F.
     """
     if mean.shape != sd.shape:
-        raise ValueError("the means and their σ differ in shape")
+        raise ValueError("the means and their sd differ in shape")
     rows, arms = mean.shape
     blocks, lanes = split(rows)
     log_p, node_starts = np.empty((rows, arms)), np.empty(blocks + 1, np.int64)

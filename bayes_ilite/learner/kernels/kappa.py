@@ -147,7 +147,7 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
         The rest is (block, arm, lane), for `backward`: z; slope = v′ / (v σ); and ∂κ/∂μ = (v′/σ) / Σ (v′/σ).
         """
         if mean.shape != sd.shape:
-            raise ValueError("the means and their σ differ in shape")
+            raise ValueError("the means and their sd differ in shape")
         table, (rows, arms) = LinkTable(median, far_left, scale, first_node, logits), mean.shape
         blocks, lanes = split(rows)
         log_q, kept = np.empty((rows, arms)), (blocks, arms, lanes)

@@ -25,6 +25,6 @@ class Exploration(DrawingPolicy):
     def require_informative(self, arms: int) -> None:
         if arms == 2:
             raise UnsupportedError(
-                "exploration sampling with two arms always allocates half and half, since p(1 − p) is the same for "
+                "exploration sampling with two arms always allocates half and half, since p(1 - p) is the same for "
                 "both, so the log says nothing about the beliefs"
             )
