@@ -1,9 +1,9 @@
 """One problem with its options: how it is sampled, and when that is repeated."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import loky
 import numpy as np
 
 from bayes_ilite import limits
@@ -25,10 +25,6 @@ from bayes_ilite.results.record import OWN_LIKELIHOOD, Record
 _MOST_VALUES_REPEATED = 20_000_000
 # Past this, a model's first attempt has already taken small steps.
 _CAREFUL = 0.95
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ class Job:
             may_repeat=target_accept is None and 2000 <= kept <= _MOST_VALUES_REPEATED / problem.n_slots,
             references=problem.log.layout.references(reference),
             seeds=np.random.SeedSequence(require_seed(seed)).generate_state(3),
-            cores=available_cores() if cores is None else require_whole("cores", cores, 1),
+            cores=loky.cpu_count() if cores is None else require_whole("cores", cores, 1),
             progress=progress,
         )
 

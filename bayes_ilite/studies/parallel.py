@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, as_completed
 from typing import Any
 
+import loky
 import numpy as np
 
 from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, listing, require_seed, require_whole
 from bayes_ilite.inference.fitting import fit
-from bayes_ilite.inference.job import available_cores
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
@@ -55,7 +55,7 @@ def run_all(
     """
     results: list[Any] = [None] * len(tasks)
     own = not hasattr(executor, "submit")
-    workers = 0 if not own else available_cores() if executor is None else require_whole("executor", executor, 1)
+    workers = 0 if not own else loky.cpu_count() if executor is None else require_whole("executor", executor, 1)
     with progress_bar(len(tasks), label, progress) as bar:
         # The first task runs here, so that the workers find its kernels compiled and do not each compile them.
         here = len(tasks) if workers == 1 or (own and len(tasks) < 3) else int(own)
@@ -106,6 +106,4 @@ def _attempt(function: Callable[..., Any], task: tuple) -> Any:
 
 def _processes(workers: int) -> Executor:
     """loky's processes are spawned without importing the caller's script, so it needs no `__main__` guard."""
-    from loky import get_reusable_executor
-
-    return get_reusable_executor(max_workers=workers, env=_ONE_THREAD, timeout=60)
+    return loky.get_reusable_executor(max_workers=workers, env=_ONE_THREAD, timeout=60)
