@@ -10,7 +10,7 @@ from bayes_ilite.caches import lend_scratch_folder
 from bayes_ilite.version import __version__
 
 _HOMES = {
-    "errors": ["InputError"],
+    "errors": ["InputError", "ReadingWarning"],
     "logs.action_log": ["ActionLog", "read_log"],
     "learner.learner": ["Learner"],
     "learner.links": ["Link", "link"],
@@ -48,7 +48,7 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 if TYPE_CHECKING:
     from bayes_ilite.closed_form import baselines, bounds, measures
     from bayes_ilite.closed_form.ilite import ClosedForm, ilite
-    from bayes_ilite.errors import InputError
+    from bayes_ilite.errors import InputError, ReadingWarning
     from bayes_ilite.inference.fitting import fit, sample
     from bayes_ilite.inference.importing import fit_from_idata
     from bayes_ilite.learner.learner import Learner
@@ -96,6 +96,7 @@ __all__ = [
     "Learner",
     "Link",
     "Maillard",
+    "ReadingWarning",
     "Run",
     "Sensitivity",
     "Summary",

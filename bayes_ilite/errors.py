@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake, and the checks that raise it."""
+"""The exception for a user's mistake, the warning of a possible one, and the checks that raise the first."""
 
 import numbers
 from collections.abc import Iterable
@@ -11,6 +11,10 @@ class InputError(ValueError):
 
 class UnsupportedError(InputError):
     """The fit cannot take this learner, though it may take others on the same log."""
+
+
+class ReadingWarning(UserWarning):
+    """A log may have been misread. The message names the cause and the option that settles it."""
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:

@@ -2,6 +2,8 @@
 
 ARMS = 500
 ROWS = 50_000_000
+# Of a file, once unpacked.
+BYTES = 16_000_000_000
 # Rounds times arms in one table of a simulation or of the closed form.
 TABLE_CELLS = 200_000_000
 # Latent values times stored draws.

@@ -1,6 +1,7 @@
 """ActionLog: what the observer saw."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, ReadingWarning
 from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.layout import Layout
-from bayes_ilite.logs.reading.cells import Source
-from bayes_ilite.logs.reading.files import log_from_file
+from bayes_ilite.logs.reading.files import read_table
 from bayes_ilite.logs.reading.frames import log_from_actions, log_from_counts, log_from_frame
+from bayes_ilite.logs.reading.source import Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,28 +47,42 @@ class ActionLog(LogData):
         >>> ActionLog.from_actions(["b", "a", None, "b"], arms=["a", "b", "c"]).pulls().tolist()
         [[1, 2, 0]]
         """
-        return cls(**vars(log_from_actions(actions, arms, batch_size, probabilities, forced, rewards)))
+        source = Source("the actions", arms=arms, batch_size=batch_size)
+        return cls(**_with_warnings(log_from_actions(actions, probabilities, forced, rewards, source), source))
 
     @classmethod
     def from_frame(
         cls,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         columns: Mapping[str, Any] | None = None,
         arms: Sequence[Any] | None = None,
         batch_size: int | Sequence[int] = 1,
         layout: str | None = None,
         dayfirst: bool | None = None,
+        decimal: str | None = None,
+        missing: Any = None,
+        order: str | None = None,
+        cumulative: bool | None = None,
     ) -> "ActionLog":
-        """A log from a DataFrame, which is left unchanged. The options are those of `read_log`."""
-        return cls(
-            **vars(log_from_frame(frame, Source("the table", dayfirst=dayfirst), columns, arms, batch_size, layout))
-        )
+        """A log from a pandas, Polars or Arrow table, which is left unchanged. `read_log` explains the options."""
+        options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
+        source = Source("the table", *options)
+        return cls(**_with_warnings(log_from_frame(frame, source), source))
 
     @classmethod
-    def from_counts(cls, table: Any, *, arms: Sequence[Any] | None = None, dayfirst: bool | None = None) -> "ActionLog":
+    def from_counts(
+        cls,
+        table: Any,
+        *,
+        arms: Sequence[Any] | None = None,
+        dayfirst: bool | None = None,
+        order: str | None = None,
+        cumulative: bool | None = None,
+    ) -> "ActionLog":
         """A log from a table with a row a batch and a column an arm. Its index, or a date column, names the batches."""
-        return cls(**vars(log_from_counts(table, arms, dayfirst)))
+        source = Source("the counts", arms=arms, layout="wide", dayfirst=dayfirst, order=order, cumulative=cumulative)
+        return cls(**_with_warnings(log_from_counts(table, source), source))
 
     def pulls(self) -> np.ndarray:
         """(episode, arm) pull counts, forced pulls included."""
@@ -109,7 +124,8 @@ class ActionLog(LogData):
             sizes.append("with probabilities")
         pulls = [f"{arm} ({total:,})" for arm, total in zip(self.arms, self.layout.episode_pulls.sum(0), strict=True)]
         arms = ", ".join(pulls[:10]) + (", ..." if len(pulls) > 10 else "")
-        return "\n  ".join([f"ActionLog: {', '.join(sizes)}", f"{self.n_arms} arms (pulls): {arms}", *self.notes])
+        lines = [f"{self.n_arms} arms (pulls): {arms}", *self.notes, *(f"warning: {doubt}" for doubt in self.doubts)]
+        return "\n  ".join([f"ActionLog: {', '.join(sizes)}", *lines])
 
     def _repr_html_(self) -> str:
         return f"<pre style='white-space: pre-wrap'>{escape(repr(self))}</pre>"
@@ -129,25 +145,38 @@ def read_log(
     layout: str | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
-    missing: str | None = None,
+    missing: Any = None,
+    order: str | None = None,
+    cumulative: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ActionLog:
-    """Read a CSV, TSV, gzip, Parquet, JSON Lines or xlsx file. Printing the log shows how it was read.
+    """Read a CSV, TSV, Parquet, JSON or xlsx file, compressed or not. Printing the log shows how it was read.
+
+    Warns with ReadingWarning if the file shows signs of having been misread.
 
     Args:
-        columns: The file's name for each part, as in {"arm": "response"}; None ignores a part.
+        columns: The file's name for each part, as in {"arm": "key"}; a list joins columns, and None ignores a part.
         arms: All the labels, in order, including any that were never played.
         batch_size: Rounds between the learner's updates, if no column says.
         layout: "long" (a row a round, or a row a batch and arm) or "wide" (a column of counts an arm).
         dayfirst: Whether 01/02/2024 is in February.
         decimal: The decimal mark, which tells 1.234 from 1,234 in a count.
-        missing: A label that marks a missed round, as an empty cell does.
+        missing: A label, or a list of them, that marks a missed round as an empty cell does.
+        order: "file" takes the rows in the order that they stand, whatever their dates and numbers.
+        cumulative: True if counts are running totals; False vouches that they are each batch's own pulls.
         encoding: Needed only if the text is not UTF-8, UTF-16 or Windows-1252.
         sheet: Which sheet of a workbook to read.
     """
-    source = Source(str(path), dayfirst=dayfirst, missing=missing)
-    return ActionLog(**vars(log_from_file(path, source, columns, arms, batch_size, layout, decimal, encoding, sheet)))
+    options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
+    source = Source(str(path), *options)
+    return ActionLog(**_with_warnings(log_from_frame(read_table(path, source, encoding, sheet), source), source))
+
+
+def _with_warnings(log: LogData, source: Source) -> dict[str, Any]:
+    for doubt in log.doubts:
+        warnings.warn(f"{source.name}: {doubt}", ReadingWarning, stacklevel=3)
+    return vars(log)
 
 
 def require_log(log: Any) -> None:

@@ -27,6 +27,10 @@ class LogData:
     probabilities: np.ndarray | None = None
     rewards: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    # What each ReadingWarning said.
+    doubts: tuple[str, ...] = ()
+    # The order of the fields in the file's dates, such as "%d %m %Y", for dates that are asked for later.
+    date_form: str | None = None
 
     @property
     def n_arms(self) -> int:

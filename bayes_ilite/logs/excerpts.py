@@ -28,6 +28,7 @@ def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
         episodes=log.episodes.iloc[kept].reset_index(drop=True),
         probabilities=take(log.probabilities, rows if log.counts is None else batches),
         notes=(),
+        doubts=(),
     )
 
 

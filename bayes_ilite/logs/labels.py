@@ -2,13 +2,16 @@
 
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from bayes_ilite.errors import InputError, listing
+
+# What a spreadsheet would run as a formula, after any apostrophes.
+FORMULA_LIKE = re.compile(r"'*[=+\-@\t\r]")
 
 
 def plain(label: Any) -> Any:
@@ -57,10 +60,24 @@ def position_of(label: Any, known: Sequence[Any], name: str, plural: str) -> int
     return place
 
 
+def step_label(label: Any) -> str:
+    """A round or batch as a reader would write it."""
+    return str(label).removesuffix(" 00:00:00")
+
+
 def case_twins(labels: Sequence[Any]) -> tuple[str, str] | None:
     """Two labels that differ only by letter case, if there are any."""
+    return _twins(labels, _folded)
+
+
+def near_twins(labels: Sequence[Any]) -> tuple[str, str] | None:
+    """Two that differ only by spaces, a full stop at the end or the width of their letters."""
+    return _twins(labels, lambda label: "".join(normalize("NFKC", label).split()).rstrip("."))
+
+
+def _twins(labels: Sequence[Any], key: Callable[[str], str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for label in labels:
-        if isinstance(label, str) and seen.setdefault(_folded(label), label) != label:
-            return seen[_folded(label)], label
+        if isinstance(label, str) and seen.setdefault(key(label), label) != label:
+            return seen[key(label)], label
     return None

@@ -8,6 +8,8 @@ import pandas as pd
 
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.labels import step_label
+from bayes_ilite.logs.reading import dates
 
 
 def step_table(log: ActionLog, steps: np.ndarray, references: np.ndarray | None, **values: Any) -> pd.DataFrame:
@@ -44,20 +46,33 @@ def spread_out(length: int, most: int) -> np.ndarray:
 
 def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.ndarray:
     """The steps with these round numbers or batch labels: in the order given within one episode, else sorted."""
-    wanted = pd.Index(list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
-    if wanted.empty:
+    labels = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    if not labels:
         raise InputError(f"no {log.step_name} was asked for")
     first, last = (0, None) if episode is None else log.layout.step_starts[episode : episode + 2]
     known = pd.Index(log.layout.step_labels[first:last], copy=False)
-    if isinstance(known, pd.DatetimeIndex):
-        wanted = pd.to_datetime(wanted, errors="coerce")
+    dated = isinstance(known, pd.DatetimeIndex)
+    wanted = (
+        pd.DatetimeIndex([_as_date(label, known, log.date_form) for label in labels]) if dated else pd.Index(labels)
+    )
     steps = np.flatnonzero(known.isin(wanted))
-    absent = wanted[~wanted.isin(known[steps])]
+    absent = np.flatnonzero(~wanted.isin(known[steps]))
     if len(absent):
-        raise InputError(f"the log has no {log.step_name} {absent[0]}: they run from {known[0]} to {known[-1]}")
+        span = f"they run from {step_label(known[0])} to {step_label(known[-1])}"
+        raise InputError(f"the log has no {log.step_name} {step_label(labels[absent[0]])}: {span}")
     return steps if episode is None else first + steps[known[steps].get_indexer(wanted)]
 
 
-def step_label(label: Any) -> str:
-    """A round or batch as a reader would write it."""
-    return str(label).removesuffix(" 00:00:00")
+def _as_date(label: Any, known: pd.DatetimeIndex, form: str | None) -> Any:
+    """By the local clock, and with its fields in the log's order where that matters."""
+    found = dates.full_dates(pd.Series([label])) if isinstance(label, str) else None
+    if found is None:
+        return pd.to_datetime(label, errors="coerce").tz_localize(None)
+    as_in_log = {own: date for own, date in found.local.items() if own.lower() == str(form).lower()}
+    readings = {date[0] for date in (as_in_log or found.local).values()}
+    present = [date for date in readings if date in known]
+    if len(present) > 1:
+        raise InputError(
+            f"{label!r} could be {' or '.join(map(step_label, sorted(present)))}; write it as one of those"
+        )
+    return min(present or readings)

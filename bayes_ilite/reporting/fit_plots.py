@@ -12,8 +12,8 @@ from bayes_ilite.closed_form.ilite import ClosedForm
 from bayes_ilite.closed_form.measures import require_same_log
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.labels import position_of
-from bayes_ilite.logs.steps import find_steps, spread_out, step_label
+from bayes_ilite.logs.labels import position_of, step_label
+from bayes_ilite.logs.steps import find_steps, spread_out
 from bayes_ilite.reporting import style
 from bayes_ilite.reporting.style import BLUE, GREY, MOST_PANELS, RED, literal
 from bayes_ilite.results.arviz_compat import arviz
@@ -235,7 +235,9 @@ def _time(log: ActionLog, episode: int, steps: np.ndarray) -> np.ndarray:
 def _time_label(log: ActionLog, episode: int) -> str:
     keys = ", ".join(f"{name} {literal(label)}" for name, label in log.episodes.iloc[episode].items())
     dated = isinstance(log.layout.step_labels, pd.DatetimeIndex)
-    return ("date" if dated else log.step_name) + (f" ({keys})" if keys else "")
+    first, last = log.layout.step_starts[episode : episode + 2]
+    counted = "" if style.is_a_scale(log.layout.step_labels[first:last]) else ", counted from 1"
+    return ("date" if dated else log.step_name + counted) + (f" ({keys})" if keys else "")
 
 
 def _rug(ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray) -> None:

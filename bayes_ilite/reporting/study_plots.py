@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from bayes_ilite.logs.steps import step_label
+from bayes_ilite.logs.labels import step_label
 from bayes_ilite.reporting import style
 from bayes_ilite.reporting.fit_plots import chosen_arms, plot_gaps
 from bayes_ilite.reporting.style import BLUE, GREEN, GREY, RED, literal
@@ -27,7 +27,7 @@ def plot_comparison(comparison: Comparison, *, log_time: bool = False) -> Figure
     if len(comparison.real_time):
         for arm, ax in zip(chosen_arms(log, 0, None, fit.posterior.references[0]), figure.axes, strict=True):
             rows = comparison.real_time.iloc[arm :: log.n_arms]
-            time = style.time_values(rows[log.step_name], log.layout.step_labels)
+            time = style.time_values(rows[log.step_name], log.layout.step_labels[: log.layout.step_starts[1]])
             ax.vlines(time, rows["lower"], rows["upper"], color=style.PURPLE, linewidth=1.5, zorder=4)
             ax.plot(
                 time,
@@ -121,7 +121,7 @@ def plot_experiment(name: str, table: pd.DataFrame) -> Figure:
     figure, axes = style.new_figure(len(settings), len(measures), *size, sharex=True, sharey=name == "prior")
     series = table["series"].unique().tolist()
     for ((link, arms), rows), line in zip(settings, axes, strict=True):
-        line[0].set_ylabel(", ".join([link] * (link != "both") + [f"K = {arms}"] * (arms > 0)), fontweight="bold")
+        line[0].set_ylabel(", ".join([link] * (link != "both") + [f"K = {arms}"] * bool(arms)), fontweight="bold")
         for measure, ax in zip(measures, line, strict=True):
             for label, curve in rows[rows["measure"] == measure].groupby("series", sort=False):
                 look = style.series_style(series.index(label))

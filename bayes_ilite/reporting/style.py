@@ -81,9 +81,14 @@ def legend_above(figure: Figure, axes: list[Axes], columns: int = 3) -> None:
 
 
 def time_values(labels: Any, every: Any) -> np.ndarray:
-    """Where rounds or batches go on an axis: numbers and dates as they are, and text by its place in `every`."""
-    index = pd.Index(labels)
-    return index.to_numpy() if index.dtype.kind in "iufM" else pd.Index(every).unique().get_indexer(index) + 1
+    """Where rounds or batches go on an axis: as they are, or by their places in `every`, an episode's labels."""
+    return pd.Index(labels).to_numpy() if is_a_scale(every) else pd.Index(every).unique().get_indexer(labels) + 1
+
+
+def is_a_scale(labels: Any) -> bool:
+    """Text is none, nor are weeks 51, 52, 1, 2."""
+    index = pd.Index(labels, copy=False)
+    return index.dtype.kind == "M" or (index.dtype.kind in "iuf" and index.is_monotonic_increasing)
 
 
 def format_time(ax: Axes, labels: Any, log_time: bool = False) -> None:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayes_ilite.logs.steps import step_label, step_table
+from bayes_ilite.logs.labels import step_label
+from bayes_ilite.logs.steps import step_table
 from bayes_ilite.model.evidence import held_at_floor
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.tables import describe_draws

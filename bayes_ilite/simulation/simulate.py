@@ -19,7 +19,7 @@ from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.labels import position_of
 from bayes_ilite.logs.reading.arms import declared_arms
 from bayes_ilite.logs.reading.assemble import batch_offsets
-from bayes_ilite.logs.reading.cells import Source
+from bayes_ilite.logs.reading.source import Source
 from bayes_ilite.logs.steps import all_steps
 from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.engine import play

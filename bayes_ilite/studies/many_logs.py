@@ -1,12 +1,13 @@
 """Fitting a folder of logs."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, ReadingWarning
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog, read_log
 from bayes_ilite.logs.reading.files import SUFFIXES
@@ -35,7 +36,12 @@ def fit_many(
     tasks = [
         (log, learner, one, options) for log, one in zip(named.values(), task_seeds(seed, len(named)), strict=True)
     ]
-    return dict(zip(named, run_all(_fit_one, tasks, "Fitting", executor, progress), strict=True))
+    results = dict(zip(named, run_all(_fit_one, tasks, "Fitting", executor, progress), strict=True))
+    for name, result in results.items():
+        if isinstance(result, Fit) and not isinstance(named[name], ActionLog):
+            for doubt in result.log.doubts:
+                warnings.warn(f"{name}: {doubt}", ReadingWarning, stacklevel=2)
+    return results
 
 
 def logs_in(folder: Path) -> list[Path]:
@@ -46,4 +52,7 @@ def logs_in(folder: Path) -> list[Path]:
 
 
 def _fit_one(log: Any, learner: Learner, seed: int, options: dict[str, Any]) -> Fit:
-    return quiet_fit(log if isinstance(log, ActionLog) else read_log(log), learner, seed, options)
+    # A worker's warnings would not reach the caller, so `fit_many` gives them.
+    with warnings.catch_warnings(action="ignore", category=ReadingWarning):
+        log = log if isinstance(log, ActionLog) else read_log(log)
+    return quiet_fit(log, learner, seed, options)

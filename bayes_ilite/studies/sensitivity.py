@@ -15,7 +15,8 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import known_values
 from bayes_ilite.logs.action_log import ActionLog, require_log
-from bayes_ilite.logs.steps import find_steps, step_label
+from bayes_ilite.logs.labels import step_label
+from bayes_ilite.logs.steps import find_steps
 from bayes_ilite.results.tables import gaps_at
 from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.run import Run

@@ -25,6 +25,13 @@ def test_the_plotted_line_is_the_table(fit, run):
     assert figure.axes[0].get_xscale() == "log"
 
 
+def test_weeks_over_a_new_year_are_plotted_in_their_order():
+    log = bi.ActionLog.from_counts({"week": [51, 52, 1, 2], "A": [50, 30, 20, 9], "B": [60, 70, 95, 90]})
+    weekly = bi.fit(log, bi.Learner("phi"), seed=0, draws=50, progress=False)
+    for plot in (bi.plot_gaps, bi.plot_believed_best):
+        assert plot(weekly).axes[0].lines[0].get_xdata().tolist() == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("plot", ["plot_gaps", "plot_gap_density", "plot_believed_best"])
 def test_plots_draw_on_a_given_axis(fit, plot):
     figure, ax = pyplot.subplots()
@@ -55,7 +62,8 @@ def test_labels_stay_text_in_the_report_and_its_pictures(awkward_fit, tmp_path):
 @pytest.mark.parametrize("batches", [pd.date_range("2024-01-01", periods=6), [f"week {n}" for n in range(6)]])
 def test_reports_on_counts_with_dates_or_names(batches, tmp_path):
     counts = pd.DataFrame({"A": [50, 40, 30, 20, 22, 10], "B": [50, 60, 70, 80, 78, 90]}, index=batches)
-    fit = bi.fit(bi.ActionLog.from_counts(counts), bi.Learner("thompson", rewards="bernoulli"), seed=0, progress=False)
+    log = bi.ActionLog.from_counts(counts, cumulative=False)
+    fit = bi.fit(log, bi.Learner("thompson", rewards="bernoulli"), seed=0, progress=False)
     bi.write_report(fit, tmp_path / "report.html")
     assert f"At batch {str(batches[-1])[:10]} the learner believed that arm B" in (tmp_path / "report.html").read_text(
         encoding="utf-8"

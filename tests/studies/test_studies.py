@@ -100,6 +100,13 @@ def test_one_failed_fit_does_not_lose_the_others(run, tmp_path):
     ]
 
 
+def test_a_doubt_about_one_of_many_logs_reaches_the_caller(tmp_path):
+    (tmp_path / "log.csv").write_text("arm\na\nb\nNULL\nb\n")
+    with pytest.warns(bi.ReadingWarning, match="log.csv: .*'NULL'") as caught:
+        bi.fit_many(tmp_path, PHI, **QUICK)
+    assert [warning.filename for warning in caught if warning.category is bi.ReadingWarning] == [__file__]
+
+
 def test_results_do_not_depend_on_the_executor():
     from distributed import Client, LocalCluster
 

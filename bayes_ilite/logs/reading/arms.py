@@ -10,10 +10,12 @@ from bayes_ilite import limits
 from bayes_ilite.errors import listing
 from bayes_ilite.logs.labels import as_typed, case_twins, find, natural_key, plain
 from bayes_ilite.logs.reading import cells
-from bayes_ilite.logs.reading.cells import Source
-from bayes_ilite.logs.reading.headers import option
+from bayes_ilite.logs.reading.source import Source, option
 
 MOST_DIGITS = 8
+# These may also be arms, so they are doubted only where rare.
+_NO_ANSWER = {"none", "-", "?", ".", "miss", "missed", "missing", "timeout", "no response", "total"}
+_NO_ANSWER |= {"-1", "-9", "-99", "-999", "99", "999", "9999"}
 
 
 def declared_arms(arms: Any, source: Source) -> list[Any]:
@@ -29,9 +31,10 @@ def read_arms(
     column: pd.Series, arms: Sequence[Any] | None, source: Source, counted: bool = False
 ) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the arms, −1 where the cell is empty, and the arms' labels."""
-    codes, seen = cells.labels(column, source)
+    declared = [] if arms is None else declared_arms(arms, source)
+    codes, seen = cells.labels(column, source, declared, cells.missing_labels(source))
     nearly_all_different = len(seen) > max(50, len(column) / 2) and arms is None and not counted
-    if max(len(seen), 0 if arms is None else len(declared_arms(arms, source))) > limits.ARMS or nearly_all_different:
+    if max(len(seen), len(declared)) > limits.ARMS or nearly_all_different:
         raise source.error(
             f"column {column.name!r} has {len(seen):,} different labels in {len(column):,} rows, too many for arms "
             f"(the limit is {limits.ARMS}). Is it a user ID? Name the arm column with {option('arm')}"
@@ -42,10 +45,12 @@ def read_arms(
                 f"the arms {twins[0]!r} and {twins[1]!r} differ only by case; list the arms with arms= (--arms), "
                 "giving one spelling to merge them or both to keep them apart"
             )
-        for label in {"NA", "NaN", "nan", "null", "None", "N/A"}.intersection(seen):
-            source.notes.append(f"{label!r} is read as an arm; if it marks a missed round, pass missing={label!r}")
+        if not counted and (marks := _marks_of_no_answer(codes, seen)):
+            flags = " ".join(f"--missing={str(mark)!r}" for mark in marks)
+            remedy = f"pass missing={marks if marks[1:] else marks[0]!r} ({flags}), or list them with arms= (--arms)"
+            source.doubt("missing", f"the arms include {listing(marks)}, which may mark a missed round", remedy)
         return codes, seen
-    names = declared_arms(arms, source)
+    names = declared
     places = [find(label, names) for label in seen]
     if None in places:
         stranger = codes == places.index(None)
@@ -53,12 +58,24 @@ def read_arms(
     return np.array([*places, -1], dtype=np.int32)[codes], names
 
 
+def _marks_of_no_answer(codes: np.ndarray, labels: list[Any]) -> list[Any]:
+    texts = [cells.spelling(label).casefold() for label in labels]
+
+    def is_rare(place: int) -> bool:
+        """Below an even share; well below for -1 beside 0 or 99 beside 98, which may be arms in a row."""
+        in_a_row = {"-1": "0", "99": "98"}.get(texts[place]) in texts
+        return len(labels) > 2 and int(np.sum(codes == place)) * len(labels) * (1 + in_a_row) <= len(codes)
+
+    absent = cells.ABSENT - _NO_ANSWER
+    return [labels[k] for k, text in enumerate(texts) if text in absent or (text in _NO_ANSWER and is_rare(k))]
+
+
 def with_logged_arms(
     actions: np.ndarray, names: list[Any], logged: Mapping[str, pd.Series]
 ) -> tuple[np.ndarray, list[Any]]:
     """Add the arms that were never played but have a probability column."""
     matched = [find(name, names) is not None for name in logged]
-    if not any(matched):
+    if not any(matched) or all(matched):
         return actions, names
     unplayed = [name for name, known in zip(logged, matched, strict=True) if not known]
     numeric = not any(isinstance(name, str) for name in names)

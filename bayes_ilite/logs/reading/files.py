@@ -1,78 +1,72 @@
-"""Reading a log from a file, as people and programs save them."""
+"""A table from a file, as people and programs save them."""
 
-import codecs
 import csv
-import gzip
 import io
 import json
+import lzma
 import os
+import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from bs4.dammit import UnicodeDammit
+from pyarrow import parquet
 
-from bayes_ilite.errors import InputError, listing, require_choice
-from bayes_ilite.logs.data import LogData
-from bayes_ilite.logs.reading.cells import Source
-from bayes_ilite.logs.reading.frames import log_from_frame
-from bayes_ilite.logs.reading.headers import header_score, is_unnamed
+from bayes_ilite.errors import InputError, listing
+from bayes_ilite.logs.reading import containers
+from bayes_ilite.logs.reading.delimited import read_delimited
+from bayes_ilite.logs.reading.grids import PREVIEW_ROWS, find_header, under_header
+from bayes_ilite.logs.reading.source import Source
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".xlsx")
-_PREVIEW_ROWS = 60
+SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".ndjson", ".xlsx"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".tar"),
+)
+_DAMAGE = (ValueError, EOFError, LookupError, RuntimeError, csv.Error)
+_DAMAGED_PACKING = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
+_NAME_ENCODING = "name it with encoding= (--encoding)"
 
 
-def log_from_file(
-    path: str | os.PathLike[str],
-    source: Source,
-    columns: Mapping[str, Any] | None,
-    arms: Sequence[Any] | None,
-    batch_size: int | Sequence[int],
-    layout: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    sheet: str | None,
-) -> LogData:
+def read_table(path: str | os.PathLike[str], source: Source, encoding: str | None, sheet: str | None) -> pd.DataFrame:
+    """The table under its header, indexed by the row numbers that an editor shows."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected a file's path, not a {type(path).__name__}; for a table use ActionLog.from_frame")
     try:
-        frame = _read_table(Path(path), source, columns or {}, encoding, sheet)
+        return _parsed(containers.contents(Path(path), source), source, encoding, sheet)
     except InputError:
         raise
-    except OSError as error:
-        raise source.error(f"cannot be read ({error.strerror or error}); check the path") from None
-    except (ValueError, EOFError, LookupError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, *_DAMAGE, *_DAMAGED_PACKING) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise source.error(f"cannot be read ({error.strerror}); check the path") from None
         raise source.error(f"is damaged or not a table ({' '.join(str(error).split())}); export it again") from None
-    if decimal is not None:
-        require_choice("decimal", decimal, (".", ","))
-        source.decimal = decimal
-    return log_from_frame(frame, source, columns, arms, batch_size, layout)
 
 
-def _read_table(
-    path: Path, source: Source, mapping: Mapping[str, Any], encoding: str | None, sheet: str | None
-) -> pd.DataFrame:
-    """The table under its header, indexed by the row numbers that an editor shows."""
-    data = path.read_bytes()
-    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    if data.startswith(b"PAR1"):
+def _parsed(data: bytes, source: Source, encoding: str | None, sheet: str | None) -> pd.DataFrame:
+    if data[:4] == containers.PARQUET:
+        containers.require_rows(parquet.read_metadata(io.BytesIO(data)).num_rows, source)
         return _numbered(pd.read_parquet(io.BytesIO(data)))
-    if data.startswith(b"PK\x03\x04"):
+    if data[:4] == containers.ZIP:
         grid = _read_sheet(data, source, sheet)
-        header = _find_header(grid.head(_PREVIEW_ROWS).to_numpy().tolist(), mapping)[1]
-        return _under_header(_numbered(grid).iloc[header:], source)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        place = find_header(grid.head(PREVIEW_ROWS).to_numpy().tolist(), source)[1]
+        return under_header(grid.iloc[place].tolist(), place + 1, grid.iloc[place + 1 :], source)
+    if data[:4] == b"\xd0\xcf\x11\xe0":
         raise source.error("is an old-style Excel file; save it as .xlsx or .csv")
-    text = _decode(data, source, encoding)
-    if not text.strip():
+    text = _decode(data, source) if encoding is None else str(data, encoding).removeprefix("\ufeff")
+    if not text or text.isspace():
         raise source.error("the file is empty")
-    if text.lstrip().startswith("{"):
+    if re.match(r"\s*\{", text):
         return _read_json_lines(text, source)
-    return _read_delimited(text, source, mapping)
+    if re.match(r"\s*\[\s*\{", text):
+        records = json.loads(text)
+        if not all(isinstance(record, dict) for record in records):
+            raise ValueError("the array holds other things than objects")
+        return _numbered(pd.DataFrame(records))
+    utf8 = data if text.isascii() and len(text) == len(data) else text.encode()
+    del text
+    return read_delimited(utf8, source)
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
@@ -83,22 +77,18 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
-def _decode(data: bytes, source: Source, encoding: str | None) -> str:
-    """Statistical guessers misjudge short tables of labels, and these encodings are told apart without one."""
-    if encoding is not None:
-        return data.decode(encoding).removeprefix("\ufeff")
-    if data.startswith((codecs.BOM_UTF16_BE, b"\0")):
-        candidates = ["utf-16-be"]
-    elif data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0":
-        candidates = ["utf-16-le"]
-    else:
-        candidates = ["utf-8", "cp1252"]
-    for candidate in candidates:
-        with suppress(UnicodeDecodeError):
-            text = _decode(data, source, candidate)
-            source.notes += [f"encoding: {candidate}"] * (candidate != "utf-8")
-            return text
-    raise source.error("is not text in a known encoding; name it with encoding= (--encoding)")
+def _decode(data: bytes, source: Source) -> str:
+    # Latin-1 takes any bytes, which keeps the library from asking whatever statistical guesser is installed.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    text = decoded.unicode_markup or ""
+    if decoded.original_encoding == "latin-1":
+        raise source.error(f"is not text in a known encoding; {_NAME_ENCODING}")
+    source.notes += [f"encoding: {decoded.original_encoding}"] * (decoded.original_encoding != "utf-8")
+    if "\0" in text:
+        cause = "NUL characters were left out, which can garble labels"
+        source.doubt("NUL", cause, f"if the text is 'utf-16-le' or the like, {_NAME_ENCODING}")
+        return text.replace("\0", "")
+    return text
 
 
 def _read_json_lines(text: str, source: Source) -> pd.DataFrame:
@@ -108,7 +98,8 @@ def _read_json_lines(text: str, source: Source) -> pd.DataFrame:
             try:
                 records[row] = dict(json.loads(line))
             except (ValueError, TypeError):
-                raise InputError(f"{source.name}, row {row}: is not a JSON object; give one on each line") from None
+                problem = "is not a JSON object; give one on each line, or an array of them"
+                raise InputError(f"{source.name}, row {row}: {problem}") from None
     return pd.DataFrame(list(records.values()), index=list(records))
 
 
@@ -122,64 +113,3 @@ def _read_sheet(data: bytes, source: Source, sheet: str | None) -> pd.DataFrame:
     if sheet not in filled and (sheet is not None or len(filled) > 1):
         raise source.error(f"the sheets with data are {listing(filled)}; pick one with sheet= (--sheet)")
     return sheets[sheet or filled[0]].fillna("")
-
-
-def _find_header(rows: list[list[Any]], mapping: Mapping[str, Any]) -> tuple[tuple[int, int], int]:
-    """How good the best candidate for the header is, and its position."""
-    widths = [sum(str(cell).strip() != "" for cell in row) for row in rows]
-    usual = sorted(width for width in widths if width) or [0]
-    scores = [header_score(row, mapping) for row in rows]
-    # A header is about as wide as the data; a line such as `Date,2024-01-05` above it is not.
-    wide_enough = [place for place, width in enumerate(widths) if width and width >= usual[len(usual) // 2] - 1]
-    if not wide_enough:
-        return (0, 0), 0
-    best = max(wide_enough, key=lambda place: (scores[place], widths[place] if scores[place] else 0, -place))
-    return (scores[best], widths[best]), best
-
-
-def _read_delimited(text: str, source: Source, mapping: Mapping[str, Any]) -> pd.DataFrame:
-    source.all_text = True
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    previews = {
-        mark: list(islice(csv.reader(io.StringIO(text[:500_000]), delimiter=mark), _PREVIEW_ROWS)) for mark in ",;\t|"
-    }
-    headers = {mark: _find_header(rows, mapping) for mark, rows in previews.items()}
-    mark = max(headers, key=lambda mark: headers[mark][0])
-    source.decimal = "," if mark == ";" else "."
-    grid = pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=mark,
-        header=None,
-        names=range(max(map(len, previews[mark]))),
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=mark != "\t",
-    )
-    return _under_header(_numbered(grid).iloc[headers[mark][1] :], source)
-
-
-def _under_header(grid: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """`grid` starts at the header row."""
-    header = [cell.strip() if isinstance(cell, str) else cell for cell in grid.iloc[0]]
-    body = grid.iloc[1:]
-    filled = body.apply(lambda column: column.astype(str).str.strip() != "") if len(body) else body.astype(bool)
-    last_named = max((place for place, name in enumerate(header) if not is_unnamed(name)), default=0)
-    overflowing = filled.iloc[:, last_named + 1 :].any(axis=1)
-    if overflowing.any():
-        raise InputError(
-            f"{source.name}, row {overflowing.idxmax()}: more cells than the header in row {grid.index[0]} has; "
-            "put quotes round any value that holds the separator"
-        )
-    blank = ~filled.any(axis=1)
-    repeated = (body == grid.iloc[0]).all(axis=1) & (last_named > 0)
-    left_out = {
-        "above the header": grid.index[0] - 1,
-        "blank": blank.sum(),
-        "repeating the header": repeated.sum(),
-    }
-    if any(left_out.values()):
-        source.notes.append("rows left out: " + ", ".join(f"{n:,} {why}" for why, n in left_out.items() if n))
-    kept = [place for place, name in enumerate(header) if not is_unnamed(name) or filled.iloc[:, place].any()]
-    names = [f"Unnamed: {place}" if is_unnamed(header[place]) else header[place] for place in kept]
-    return body[~blank & ~repeated].iloc[:, kept].set_axis(names, axis=1)

@@ -1,30 +1,47 @@
-"""From a table in any of the accepted layouts to the columns that `assemble` takes."""
+"""From a table in any of the accepted layouts, or from plain sequences, to a log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from bayes_ilite import limits
-from bayes_ilite.errors import InputError, listing, require_choice
+from bayes_ilite.errors import InputError, listing
 from bayes_ilite.logs.data import LogData
-from bayes_ilite.logs.labels import as_typed, plain
-from bayes_ilite.logs.reading import cells
-from bayes_ilite.logs.reading.arms import declared_arms, read_arms
-from bayes_ilite.logs.reading.assemble import assemble
-from bayes_ilite.logs.reading.cells import Source
-from bayes_ilite.logs.reading.headers import SYNONYMS, assign_roles, is_unnamed, option, tidy
+from bayes_ilite.logs.reading import cells, counts
+from bayes_ilite.logs.reading.arm_columns import arm_columns, counts_of
+from bayes_ilite.logs.reading.arms import read_arms
+from bayes_ilite.logs.reading.assemble import assemble, finished
+from bayes_ilite.logs.reading.compounds import joined
+from bayes_ilite.logs.reading.containers import require_rows
+from bayes_ilite.logs.reading.headers import ROLES, is_unnamed, tidy, time_unit
+from bayes_ilite.logs.reading.long import long_roles
+from bayes_ilite.logs.reading.roles import Roles
+from bayes_ilite.logs.reading.signs import Reading, cross_examine
+from bayes_ilite.logs.reading.source import Source, option
+from bayes_ilite.logs.reading.table import Table
+from bayes_ilite.logs.reading.totals import without_extra_rows, without_total_arms
+from bayes_ilite.logs.reading.wide import wide_roles
 
-_CONTROL_NAMES = {"control", "placebo", "baseline", "original", "holdout"}
-_TOTAL_NAMES = {"total", "totals", "sum", "grand_total"}
+
+def _in_pandas(given: Any, source: Source) -> Any:
+    """A Polars or Arrow table or column as pandas'; anything else as it is."""
+    if isinstance(given, pd.DataFrame | pd.Series):
+        return given
+    found = nw.from_native(given, pass_through=True, allow_series=True)
+    if isinstance(found, nw.LazyFrame):
+        raise source.error("is a lazy query; collect it first")
+    if not isinstance(found, nw.DataFrame | nw.Series):
+        return given
+    require_rows(len(found), source)
+    return found.to_pandas()
 
 
-def log_from_actions(
-    actions: Any, arms: Sequence[Any] | None, batch_size: Any, probabilities: Any, forced: Any, rewards: Any
-) -> LogData:
-    source = Source("the actions")
-    actions = actions if isinstance(actions, np.ndarray | pd.Series) else pd.Series(list(actions), dtype=object)
+def log_from_actions(actions: Any, probabilities: Any, forced: Any, rewards: Any, source: Source) -> LogData:
+    actions, probabilities = _in_pandas(actions, source), _in_pandas(probabilities, source)
+    if not isinstance(actions, np.ndarray | pd.Series | pd.DataFrame | pd.Categorical):
+        actions = pd.Series(list(actions), dtype=object)
     if actions.ndim != 1:
         raise source.error("expected one label a round; for a table of counts use ActionLog.from_counts")
     index = pd.RangeIndex(1, len(actions) + 1)
@@ -37,10 +54,10 @@ def log_from_actions(
     logged = {}
     if probabilities is not None:
         table = np.asarray(probabilities, dtype=float)
-        names = read_arms(columns["arm"], arms, source)[1]
+        names = read_arms(columns["arm"], source.arms, source)[1]
         if isinstance(probabilities, pd.DataFrame) and set(names) <= set(probabilities.columns):
             names = list(probabilities.columns)
-        elif arms is None and table.ndim == 2 and set(names) <= set(range(table.shape[1])):
+        elif source.arms is None and table.ndim == 2 and set(names) <= set(range(table.shape[1])):
             names = list(range(table.shape[1]))
         if table.shape != (len(index), len(names)):
             raise source.error(
@@ -48,162 +65,103 @@ def log_from_actions(
                 f"for each of the arms {listing(names)}; name any arm that was never played in arms="
             )
         logged = {str(name): pd.Series(table[:, a], index, name=f"p_{name}") for a, name in enumerate(names)}
-        arms = names if arms is None else arms
-    return assemble(columns, logged, arms, batch_size, source)
+        source.arms = names if source.arms is None else source.arms
+    elif cells.is_ordered(actions):
+        columns["arm"] = pd.Series(actions).set_axis(index).rename("arm")
+    return finished(assemble(columns, logged, source.arms, None, source)[0], source)
 
 
-def log_from_counts(table: Any, arms: Sequence[Any] | None, dayfirst: bool | None) -> LogData:
-    source = Source("the counts", dayfirst=dayfirst)
+def log_from_counts(table: Any, source: Source) -> LogData:
+    table = _in_pandas(table, source)
     try:
         frame = pd.DataFrame(table)
     except ValueError as error:
         raise source.error(f"expected a row a batch and a column an arm ({error})") from None
-    if arms is not None and isinstance(frame.columns, pd.RangeIndex) and len(arms) == frame.shape[1]:
-        frame = frame.set_axis(list(arms), axis=1)
-    return log_from_frame(frame, source, None, arms, 1, "wide")
+    if source.arms is not None and isinstance(frame.columns, pd.RangeIndex) and len(source.arms) == frame.shape[1]:
+        frame = frame.set_axis(list(source.arms), axis=1)
+    return log_from_frame(frame, source)
 
 
-def log_from_frame(
-    frame: pd.DataFrame,
-    source: Source,
-    mapping: Mapping[str, Any] | None,
-    arms: Sequence[Any] | None,
-    batch_size: Any,
-    layout: str | None,
-) -> LogData:
+def log_from_frame(frame: Any, source: Source) -> LogData:
+    frame = _in_pandas(frame, source)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame, not a {type(frame).__name__}; for a file use read_log")
-    if layout is not None:
-        require_choice("layout", layout, ("long", "wide"))
     if frame.empty:
         raise source.error("there are no rows of data")
-    if len(frame) > limits.ROWS:
-        raise source.error(f"{len(frame):,} rows is past the limit of {limits.ROWS:,}; give counts per batch")
-    mapping = dict(mapping or {})
-    named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if named_levels:
-        frame = frame.reset_index(named_levels)
-        if layout == "wide" and len(named_levels) == 1 and not _time_roles(frame, mapping, source):
-            mapping["batch"] = named_levels[0]
+    require_rows(len(frame), source)
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise source.error(f"two columns are named {repeated!r}; rename or remove one")
-    if layout == "wide" or (layout is None and _looks_wide(frame, mapping, source)):
-        return _wide_log(frame, source, mapping, arms, batch_size)
-    roles = assign_roles(list(frame.columns), mapping, list(SYNONYMS), source)
-    if "arm" not in roles:
-        raise source.error(
-            f"no column names the arm (the columns are {listing(frame.columns, 20)}); name it with {option('arm')}, "
-            "or pass layout='wide' (--layout wide) if each column holds one arm's counts"
-        )
-    logged = _probability_columns(frame, roles)
-    _note_columns(roles, logged, frame, source)
-    columns = {role: frame[header] for role, header in roles.items() if role in SYNONYMS}
-    return assemble(columns, logged, arms, batch_size, source)
+    table = without_extra_rows(Table(frame, source))
+    roles = wide_roles(table)
+    if roles is None:
+        if isinstance(frame.index, pd.DatetimeIndex) and not any(map(time_unit, frame.columns)):
+            table = Table(table.frame.reset_index(names="timestamp"), source)
+        return finished(_long_log(table), source)
+    if len(levels) == 1 and not roles:
+        roles["batch"] = levels
+    return finished(_wide_log(roles), source)
 
 
-def _time_roles(frame: pd.DataFrame, mapping: Mapping[str, Any], source: Source) -> dict[str, Any]:
-    return assign_roles(list(frame.columns), mapping, ["batch", "round", "episode", "subject"], source)
+def _columns(roles: Roles) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
+    """The cells of each part, and of each arm's probabilities."""
+    table = roles.table
+    parts = {role: joined([table[h] for h in headers], role, roles.source) for role, headers in roles.items()}
+    named = {str(header).strip(): table[header] for header in roles.unused if tidy(header).startswith("p_")}
+    mapped = {role: parts.pop(role) for role in roles if role not in ROLES}
+    return parts, {name[2:].strip(): column for name, column in (named | mapped).items()}
 
 
-def _probability_columns(frame: pd.DataFrame, roles: Mapping[str, Any]) -> dict[str, pd.Series]:
-    headers = {str(header).strip(): header for header in frame.columns if header not in roles.values()}
-    named = {name: header for name, header in headers.items() if tidy(name).startswith("p_")}
-    mapped = {role: header for role, header in roles.items() if role not in SYNONYMS}
-    return {name[2:].strip(): frame[header] for name, header in (named | mapped).items()}
-
-
-def _note_columns(roles: Mapping[str, Any], logged: Mapping[str, Any], frame: pd.DataFrame, source: Source) -> None:
-    used = [*roles.values(), *(column.name for column in logged.values())]
-    source.notes.append("columns: " + ", ".join(f"{role} = {header!r}" for role, header in roles.items()))
-    unused = [header for header in frame.columns if header not in used]
+def _noted(parts: Mapping[str, Any], unused: list[Any], source: Source) -> None:
+    source.notes.append("columns: " + ", ".join(f"{role} = {header!r}" for role, header in parts.items()))
     if unused:
         source.notes.append(f"columns not used: {listing(unused)}")
 
 
-def _looks_wide(frame: pd.DataFrame, mapping: Mapping[str, Any], source: Source) -> bool:
-    """A column of batches or dates, each once, and nothing else but numbers."""
-    headers = {tidy(header): header for header in frame.columns}
-    never_a_variant = {"arm", "action", "choice", "chosen_arm", "count", "reward", *SYNONYMS["count"]} - {"n"}
-    if mapping.get("arm") is not None or never_a_variant & set(headers):
-        return False
-    roles = _time_roles(frame, mapping, source)
-    indexed = isinstance(frame.index, pd.DatetimeIndex) or is_unnamed(frame.columns[0])
-    if "round" in roles or ("batch" not in roles and not indexed):
-        return False
-    others = [header for header in frame.columns if header not in roles.values() and not is_unnamed(header)]
-    candidates = [header for header in others if tidy(header) in SYNONYMS["arm"]]
-    if not candidates:
-        numeric = [np.isfinite(cells.numbers(frame[header], source, grouped=True)).any() for header in others]
-        return len(others) > 1 and sum(numeric) > 1 and ("batch" in roles or _has_dates(frame))
-    # `treatment` and `variant` can head a column of labels, or be an arm's own name.
-    once_each = "batch" not in roles or not frame.duplicated(list(roles.values())).any()
-    values = [cells.numbers(frame[header], source, grouped=True) for header in others]
-    if len(others) < 2 or not once_each or not all(np.isfinite(column).all() for column in values):
-        return False
-    if _CONTROL_NAMES & set(headers):
-        return True
-    if "batch" not in roles:
-        return False
-    raise source.error(
-        f"column {candidates[0]!r} could hold the chosen arm or one arm's counts; "
-        "pass layout='long' or layout='wide' (--layout long or --layout wide)"
-    )
+def _long_log(table: Table) -> LogData:
+    roles, source = long_roles(table), table.source
+    if "arm" not in roles:
+        raise source.error(
+            f"no column names the arm (the columns are {listing(table.headers, 20)}); name it with {option('arm')}, "
+            "or pass layout='wide' (--layout wide) if each column holds one arm's counts"
+        )
+    if "count" in roles:
+        batch = roles.of("batch") or roles.of("round")
+        roles.table = table = without_total_arms(table, roles["arm"][0], roles["count"][0], batch)
+    columns, logged = _columns(roles)
+    unused = [header for header in roles.unused if header not in [column.name for column in logged.values()]]
+    _noted({role: columns[role].name for role in ROLES if role in columns}, unused, source)
+    log, ordering = assemble(columns, logged, source.arms, Table(table.frame[unused], source), source)
+    cross_examine(Reading(table, roles, unused, ordering, log))
+    if log.counts is not None:
+        # The package's own tables of counts often have batches of a hundred.
+        counts.examine(log, source, may_be_shares=columns["count"].name != "count")
+    return log
 
 
-def _has_dates(frame: pd.DataFrame) -> bool:
-    first = frame.index if isinstance(frame.index, pd.DatetimeIndex) else frame.iloc[:, 0]
-    return bool(pd.to_numeric(pd.Series(first).astype(str), errors="coerce").isna().all())
-
-
-def _holds_remarks(column: pd.Series) -> bool:
-    """Words and never a digit. Anything else may be an arm's damaged counts, which must not be dropped."""
-    text = "".join(map(str, column.dropna()))
-    return any(map(str.isalpha, text)) and not any(map(str.isdigit, text))
-
-
-def _wide_log(
-    frame: pd.DataFrame,
-    source: Source,
-    mapping: Mapping[str, Any],
-    arms: Sequence[Any] | None,
-    batch_size: Any,
-) -> LogData:
-    roles = _time_roles(frame, mapping, source)
-    logged = _probability_columns(frame, roles)
-    keys = {role: frame[header] for role, header in roles.items() if role in SYNONYMS}
+def _wide_log(roles: Roles) -> LogData:
+    table, source, frame = roles.table, roles.source, roles.table.frame
+    keys, logged = _columns(roles)
+    probabilities = [column.name for column in logged.values()]
+    arms = arm_columns(roles, probabilities)
+    unused = [header for header in roles.unused if header not in [*probabilities, *arms.values()]]
+    parts = {role: column.name for role, column in keys.items()}
+    _noted(parts | {f"counts of {name}": header for name, header in arms.items()}, unused, source)
     if "batch" not in keys:
-        counted = pd.RangeIndex(1, len(frame) + 1)
         given = frame.iloc[:, 0] if is_unnamed(frame.columns[0]) else frame.index
         numbered = isinstance(given, pd.RangeIndex) or (source.all_text and given is frame.index)
+        counted = pd.RangeIndex(1, len(frame) + 1)
         keys["batch"] = keys.pop("round", pd.Series(counted if numbered else given, frame.index, name="batch"))
     keys.pop("round", None)
-    taken = [*roles.values(), *(column.name for column in logged.values())]
-    headers = [h for h in frame.columns if h not in taken and not is_unnamed(h) and tidy(h) not in _TOTAL_NAMES]
-    if arms is None:
-        headers = [header for header in headers if not _holds_remarks(frame[header])]
-    else:
-        wanted = {tidy(arm) for arm in declared_arms(arms, source)}
-        headers = [header for header in headers if tidy(header) in wanted]
-    if len(headers) < 2:
-        raise source.error(f"a table of counts needs a column for each of two or more arms; it has {len(headers)}")
-    names = [plain(header) for header in headers]
-    names = as_typed(names) if source.all_text else names
-    kept = ~keys["batch"].map(tidy).isin(_TOTAL_NAMES).to_numpy()
-    if not kept.all():
-        source.notes.append(f"rows left out: the total in row {frame.index[~kept][0]}")
-    counts = np.column_stack([cells.whole_numbers(frame[header][kept], source, "count") for header in headers])
-    _note_columns(
-        roles | {f"counts of {name}": h for name, h in zip(names, headers, strict=True)},
-        logged,
-        frame,
-        source,
-    )
-    rows = np.flatnonzero(kept).repeat(len(names))
+    rows = np.arange(len(frame)).repeat(len(arms))
     columns = {role: column.iloc[rows] for role, column in keys.items()}
-    columns["arm"] = pd.Series(names * int(kept.sum()), frame.index[rows], dtype=object, name="arm")
-    columns["count"] = pd.Series(counts.ravel(), frame.index[rows], name="count")
-    if arms is None:
-        read_arms(columns["arm"], None, source, counted=True)
+    columns["arm"] = pd.Series(list(arms) * len(frame), frame.index[rows], dtype=object, name="arm")
+    columns["count"] = pd.Series(counts_of(arms, table).ravel(), frame.index[rows], name="count")
     logged = {name: column.iloc[rows] for name, column in logged.items()}
-    return assemble(columns, logged, names if arms is None else arms, batch_size, source)
+    spare = Table(frame[unused].iloc[rows], source)
+    log, ordering = assemble(columns, logged, list(arms) if source.arms is None else source.arms, spare, source)
+    cross_examine(Reading(spare, roles, unused, ordering, log))
+    counts.examine(log, source, may_be_shares=True)
+    return log
