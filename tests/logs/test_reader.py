@@ -1,30 +1,19 @@
 import gzip
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from same_log import assert_same
 
 import bayes_ilite as bi
 
+pytestmark = pytest.mark.filterwarnings("error::bayes_ilite.ReadingWarning")
+
 LONG = "round,arm,p_café,p_tea\n1,café,0.5,0.5\n2,tea,0.25,0.75\n3,tea,0.125,0.875\n10,café,0.1,0.9\n"
 WIDE = "date,A,B\n2024-01-09,1200,950\n2024-01-10,1500,40\n2024-01-13,12000,0\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def reader(content, name="log.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return bi.read_log(path, **options)
-
-    return reader
-
-
-def assert_same(found, expected):
-    assert found.arms == expected.arms
-    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame(), check_dtype=False)
 
 
 def reversed_rows(text):
@@ -38,7 +27,6 @@ FORMS = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "big-endian utf-16": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "title rows": lambda text: "Export of the test\nDate,2024-02-01\n\n" + text,
@@ -87,6 +75,12 @@ def test_counts_and_dates_however_they_are_spelled(read, text):
     assert_same(read(text), read(WIDE))
 
 
+def test_utf_16_without_a_mark_is_read_with_a_warning_that_the_encoding_settles(read):
+    with pytest.warns(bi.ReadingWarning, match="NUL.*--encoding"):
+        assert_same(read(LONG.encode("utf-16-le")), read(LONG))
+    assert read("arm\nчай\n茶\n".encode("utf-16-le"), encoding="utf-16-le").arms == ("чай", "茶")
+
+
 def test_the_clean_files_are_read_rightly(read):
     long, wide = read(LONG), read(WIDE)
     assert long.actions.tolist() == [0, 1, 1, *[-1] * 6, 0]
@@ -104,7 +98,8 @@ def test_synonyms(read, arm):
 
 
 def test_labels_stay_as_typed(read):
-    assert read("arm\nNA\n007\n7\n").arms == ("007", "7", "NA")
+    with pytest.warns(bi.ReadingWarning, match="missing='NA'"):
+        assert read("arm\nNA\n007\n7\n").arms == ("007", "7", "NA")
     assert read("arm\n10\n2\n").arms == (2, 10)
     assert read("arm\n1\nNA\n2\n", missing="NA").actions.tolist() == [0, -1, 1]
     assert read("date,control,treatment\n2024-01-01,5,6\n2024-01-02,3,8\n").arms == ("control", "treatment")
@@ -127,7 +122,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("", "empty"),
         ("round,arm\n", "no rows"),
         ("arm\na\na\n", "two arms.*arms="),
-        ("trial,response\n1,1\n2,2\n", "no column names the arm.*--column arm="),
+        ("trial,lever\n1,1\n2,2\n", "no column names the arm.*--column arm="),
         ("date,users,conversions\n2024-01-01,90,5\n", "no column names the arm.*--layout wide"),
         ("choice,action\na,x\nb,y\n", "could each be the arm.*--column arm="),
         ("round,arm\n1,a\n2,b\n2,a\n", "row 4, column 'round'.*repeated.*episode"),
@@ -149,6 +144,14 @@ def test_options_settle_what_is_ambiguous(read):
         (b"\x1f\x8b\x08broken", "damaged"),
         (b"PK\x03\x04broken", "damaged"),
         (b"PAR1broken", "damaged"),
+        ("day,variant,exposures\n1,A,5\n1,B,#DIV/0!\n2,A,3\n2,B,8\n", "row 3, column 'exposures'.*not a count"),
+        (b"\xfd7zXZ\0broken", "damaged"),
+        (b"arm\n\x81\n\x8d\n", "known encoding.*--encoding"),
+        ('[{"arm": "a"}, 3]', "damaged"),
+        ("date,A,B\n2025-01-13,1,2\n14/01/2025,3,1\n", "row 3.*write all dates one way"),
+        ("date,A,B\n13/01/2025,1,2\n01/14/2025,3,1\n", "row 3.*write all dates one way"),
+        ("date,A,B\n2025-01-13,50%,50%\n2025-01-14,30%,70%\n", "not shares or percentages"),
+        ("worker,trial,choice\nx,1,L\nx,2,R\ny,1,R\ny,2,L\n", "repeated.*--column subject=worker"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -192,7 +195,10 @@ def test_any_log_survives_being_shuffled_and_saved(tmp_path_factory, arms, lengt
         tmp_path_factory.mktemp("p") / "log.csv",
     )
     frame.sample(frac=1, random_state=seed).to_csv(path, sep=separator, encoding=encoding, index=bool(seed % 2))
-    log = bi.read_log(path)
+    with warnings.catch_warnings():
+        # Some of the labels are NA and the like, or differ only by a space.
+        warnings.filterwarnings("ignore", ".*(may mark a missed round|look alike)")
+        log = bi.read_log(path)
     assert [str(log.arms[action]) for action in log.actions] == frame["arm"].tolist()
     assert log.rounds.tolist() == frame["round"].tolist()
     assert log.forced.tolist() == (frame["forced"] == 1).tolist()
