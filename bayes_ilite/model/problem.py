@@ -126,6 +126,19 @@ class Problem(Setting):
         return Accuracy(counts != 0, min(2e-4, float(np.sqrt(1e-5 / counts.sum(axis=1).max()))))
 
 
+def _require_an_update(log: ActionLog, delay: int) -> None:
+    """Until a reward has arrived the beliefs are the prior, and a fit would report that as certain."""
+    longest = int(np.diff(log.episode_starts).max())
+    if longest > delay + 1:
+        return
+    unit, whole = "round" if log.batch_labels is None else "batch", "the log" if log.n_episodes == 1 else "each episode"
+    if longest > 1:
+        cause, remedy = f"with delay={delay}, no reward arrives before the last {unit} of {whole}", "check the delay"
+    else:
+        cause, remedy = f"{whole} is a single {unit}, chosen before any reward", "print the log to see how it was read"
+    raise InputError(f"the log holds no evidence of what the learner came to believe: {cause}; {remedy}")
+
+
 def pose(
     log: ActionLog, learner: Learner, evidence: str, resolution: float | None, probability_draws: int | None
 ) -> Problem:
@@ -133,6 +146,7 @@ def pose(
     learner = as_learner(learner, log)
     learner.parts.require_fittable(log.n_arms)
     learner.parts.beliefs.require_world(stated(learner))
+    _require_an_update(log, learner.delay)
     if not learner.parts.beliefs.has_prior:
         log = without_opening(log, learner.warmup, learner.delay)
     if isinstance(learner.parts.policy, HardMaximum):

@@ -225,6 +225,7 @@ def _real_time(
 ) -> tuple[pd.DataFrame, list[str]]:
     log = fit.log
     first = int(log.layout.batch_of(np.flatnonzero(log.layout.free_rows(fit.learner.warmup))[:1])[0]) + 1
+    first = max(first, fit.learner.delay + 1)
     if first >= log.n_batches:
         return step_table(log, np.arange(0), fit.posterior.references), []
     if log.batch_labels is None:
