@@ -15,9 +15,10 @@ DERIVED = ("world", "innovation", "belief_mean", "belief_sd", "gap", signature.N
 
 
 def coordinate(labels: Any) -> np.ndarray:
-    """Labels as an array that NetCDF can hold: mixed kinds become text."""
+    """Labels as an array that NetCDF can hold: mixed kinds, and times with a zone, become text."""
     index = pd.Index(labels)
-    return index.to_numpy() if index.dtype.kind in "iufbM" else np.array([str(label) for label in index])
+    plain = index.dtype.kind in "iufbM" and not isinstance(index.dtype, pd.DatetimeTZDtype)
+    return index.to_numpy() if plain else np.array([str(label) for label in index])
 
 
 def own_names(setting: Setting) -> list[str]:

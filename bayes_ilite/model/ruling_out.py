@@ -7,7 +7,7 @@ import numpy as np
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.data import MISSED
-from bayes_ilite.logs.steps import step_label
+from bayes_ilite.logs.labels import step_label
 
 
 class RuledOutError(InputError):

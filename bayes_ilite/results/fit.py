@@ -162,7 +162,8 @@ class Fit:
     def _heading(self) -> str:
         chains, draws = self.posterior.shape
         source = f"{self.log.n_rounds:,} rounds, from {self.posterior.record.evidence}"
-        return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws"
+        doubts = "".join(f"\n  The log may have been misread: {doubt}." for doubt in self.log.doubts)
+        return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws{doubts}"
 
     @cached_property
     def _variables(self) -> xr.Dataset:

@@ -4,7 +4,6 @@ import json
 import os
 import zlib
 from dataclasses import asdict, fields
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from bayes_ilite.results.groups import statistics_group
 from bayes_ilite.results.migrations import MIGRATIONS, Contents
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import Record
+from bayes_ilite.results.saved_labels import decode_label, encode_label, require_savable
 from bayes_ilite.results.variables import dataset, unknown_variables
 from bayes_ilite.version import __version__
 
@@ -40,16 +40,6 @@ _LOG_ARRAYS = (
     "probabilities",
     "rewards",
 )
-
-
-def _encode_label(label: Any) -> Any:
-    if isinstance(label, date):
-        return {"timestamp": label.isoformat()}
-    return label.item() if isinstance(label, np.generic) else str(label)
-
-
-def _decode_label(value: dict[str, Any]) -> Any:
-    return pd.Timestamp(value["timestamp"]) if list(value) == ["timestamp"] else value
 
 
 def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
@@ -89,6 +79,7 @@ def _flattened(posterior: Posterior) -> Contents:
 def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[str]) -> None:
     """`summarised` is the posterior group, for ArviZ."""
     log = posterior.log
+    require_savable(log)
     described, drawn = _flattened(posterior)
     arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
     arrays |= {f"epochs_{field.name}": getattr(posterior.epochs, field.name) for field in fields(Epochs)}
@@ -102,8 +93,10 @@ def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[s
         "batch_names": None if batch_names is None else batch_names.tolist(),
         "episodes": {name: labels.tolist() for name, labels in log.episodes.items()},
         "notes": log.notes,
+        "doubts": log.doubts,
+        "date_form": log.date_form,
     }
-    description = json.dumps(described, default=_encode_label)
+    description = json.dumps(described, default=encode_label)
     state = xr.Dataset({name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()})
     state["description"] = ("description_0", np.frombuffer(description.encode(), dtype=np.uint8))
     for name, variable in state.variables.items():
@@ -153,7 +146,7 @@ def read(path: str | os.PathLike[str]) -> Posterior:
     except (OSError, ValueError, KeyError, RuntimeError, TypeError, AttributeError) as error:
         cause = " ".join(str(error).split())[:100]
         raise InputError(f"{path}: is damaged or not a saved fit ({cause}); restore it, or fit the log again") from None
-    contents = json.loads(description, object_hook=_decode_label), arrays
+    contents = json.loads(description, object_hook=decode_label), arrays
     for version in range(attributes[_VERSION_KEY], FORMAT_VERSION):
         contents = MIGRATIONS[version](*contents)
     return _rebuild(*contents)
@@ -172,6 +165,8 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
         batch_labels=None if names is None else pd.Index(names)[arrays["log_batch_codes"]],
         episodes=pd.DataFrame(described["episodes"], pd.RangeIndex(len(arrays["log_episode_starts"]) - 1)),
         notes=tuple(described["notes"]),
+        doubts=tuple(described.get("doubts", ())),
+        date_form=described.get("date_form"),
         **{name: arrays[f"log_{name}"] for name in _LOG_ARRAYS},
     )
     return _unflattened(log, Epochs(**_prefixed("epochs_", arrays)), described, arrays)

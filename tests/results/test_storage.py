@@ -1,5 +1,7 @@
 """The saved file."""
 
+from datetime import date, time
+from decimal import Decimal
 from pathlib import Path
 
 import h5netcdf
@@ -39,6 +41,46 @@ def test_everything_works_after_saving_and_loading(fit, run, tmp_path):
         xr.testing.assert_equal(loaded.idata.posterior["final_gap"], original.idata.posterior["final_gap"])
     assert "final_gap" in arviz().from_netcdf(tmp_path / "fit.nc").posterior
     assert [path.name for path in tmp_path.iterdir()] == ["fit.nc"]
+
+
+def fits_with_labels(labels):
+    """As arms and episodes, and as arms alone, which are then a coordinate for ArviZ."""
+    rows = [(episode, arm) for episode in labels for arm in (*labels, labels[0])]
+    logs = bi.ActionLog.from_frame(pd.DataFrame(rows, columns=["episode", "arm"])), bi.ActionLog.from_actions(labels)
+    return [bi.fit(log, PHI, seed=0, draws=20, tune=20, progress=False) for log in logs]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [date(2025, 1, 13), date(2025, 1, 14)],
+        pd.date_range("2025-01-13", periods=2).tolist(),
+        pd.date_range("2025-01-13", periods=2, tz="UTC").tolist(),
+        [time(9), time(10, 30)],
+        [pd.Timedelta("1h"), pd.Timedelta("2h")],
+        [Decimal("4.99"), Decimal("5.50")],
+    ],
+    ids=str,
+)
+def test_labels_come_back_as_what_they_were(tmp_path, labels):
+    for original in fits_with_labels(labels):
+        original.save(tmp_path / "fit.nc")
+        loaded = bi.load(tmp_path / "fit.nc")
+        assert [(type(arm), arm) for arm in loaded.log.arms] == [(type(label), label) for label in labels]
+        pd.testing.assert_frame_equal(loaded.gaps(), original.gaps(), check_dtype=False)
+
+
+@pytest.mark.parametrize("labels", [pd.period_range("2025-01", periods=2, freq="M").tolist(), [b"a", b"b"]], ids=str)
+def test_a_label_that_cannot_be_kept_is_refused(tmp_path, labels):
+    with pytest.raises(bi.InputError, match=f"{type(labels[0]).__name__}, which a saved fit cannot keep"):
+        fits_with_labels(labels)[0].save(tmp_path / "fit.nc")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_fit_still_reads_dates_as_its_log_did(tmp_path):
+    counts = pd.DataFrame({"date": ["02/01/2025", "01/02/2025"], "A": [50, 30], "B": [60, 90]})
+    bi.fit(bi.ActionLog.from_counts(counts, dayfirst=True), PHI, draws=20, progress=False).save(tmp_path / "fit.nc")
+    assert set(bi.load(tmp_path / "fit.nc").gaps(rounds="01/02/2025")["batch"]) == {pd.Timestamp("2025-02-01")}
 
 
 def test_a_file_of_format_1_opens_whole():
