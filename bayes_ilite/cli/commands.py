@@ -5,12 +5,13 @@ from pathlib import Path
 
 import bayes_ilite as bi
 from bayes_ilite.cli.inputs import design_from, given, learner_from, log_from
-from bayes_ilite.cli.messages import MISTAKE, complain
+from bayes_ilite.cli.messages import MISTAKE, complain, complaining
 from bayes_ilite.cli.outputs import require_room, staged, write_csv, write_figure
 from bayes_ilite.cli.parser import SAMPLER_FLAGS
 from bayes_ilite.errors import require_share
 from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.values import require_known
+from bayes_ilite.results.saved_labels import require_savable
 
 _FIT_FILES = ["gaps.csv", "fit.nc", "report.html"]
 
@@ -26,24 +27,34 @@ def fit(arguments: Namespace) -> int:
     if Path(arguments.log).is_dir():
         return _fit_folder(arguments, learner, options)
     out = _out(arguments, *_FIT_FILES)
-    log = log_from(arguments)
+    log = _savable_log(arguments, Path(arguments.log))
     print(f"Fitting {learner!r}")
-    _write_fit(bi.fit(log, learner, cores=arguments.workers, **options), out, arguments)
+    result = bi.fit(log, learner, cores=arguments.workers, **options)
+    _save_fit(result, out, arguments)
+    _report_on(result, out, arguments)
     return 0
 
 
-def _write_fit(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
-    print(f"\n{result.summary(arguments.prob).text}\n")
-    with staged(out) as drafts:
-        write_csv(result.gaps(arguments.prob), drafts / "gaps.csv")
+def _savable_log(arguments: Namespace, path: Path) -> bi.ActionLog:
+    log = log_from(arguments, path)
+    require_savable(log)
+    return log
+
+
+def _save_fit(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
+    """Before anything is drawn or checked. An earlier report would describe a different fit."""
+    with staged(out, outdated=["report.html"]) as drafts:
         result.save(drafts / "fit.nc")
-        verdict = result.diagnose() if arguments.no_report else result.check()
-        print(verdict.text)
-        if not arguments.no_report:
+        write_csv(result.gaps(arguments.prob), drafts / "gaps.csv")
+
+
+def _report_on(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
+    print(f"\n{result.summary(arguments.prob).text}\n")
+    verdict = result.diagnose() if arguments.no_report else result.check()
+    print(verdict.text)
+    if not arguments.no_report:
+        with staged(out) as drafts:
             bi.write_report(result, drafts / "report.html")
-    if arguments.no_report:
-        # An earlier report would describe a different fit.
-        (out / "report.html").unlink(missing_ok=True)
     if not verdict.ok:
         complain(f"the fit in {out} did not pass its checks; see above", "warning")
 
@@ -57,20 +68,22 @@ def _fit_folder(arguments: Namespace, learner: bi.Learner, options: dict) -> int
     folders = {path: Path(arguments.out, path.stem if unique else path.name) for path in paths}
     for folder in folders.values():
         require_room(folder, _FIT_FILES, arguments.overwrite)
-    logs, written = {}, 0
+    logs, saved = {}, {}
     for path in paths:
-        try:
-            logs[path] = log_from(arguments, path)
-        except bi.InputError as error:
-            complain(error)
+        with complaining():
+            logs[path] = _savable_log(arguments, path)
     for path, result in bi.fit_many(logs, learner, executor=arguments.workers, **options).items():
         if isinstance(result, BaseException):
             complain(f"{path}: {describe_failure(result)}")
-        else:
-            _write_fit(result, folders[path], arguments)
-            written += 1
-    print(f"Fitted {written} of {len(paths)} logs")
-    return 0 if written == len(paths) else MISTAKE
+            continue
+        with complaining():
+            _save_fit(result, folders[path], arguments)
+            saved[path] = result
+    for path, result in saved.items():
+        print(f"\n{path}:", end="")
+        _report_on(result, folders[path], arguments)
+    print(f"Fitted {len(saved)} of {len(paths)} logs")
+    return 0 if len(saved) == len(paths) else MISTAKE
 
 
 def ilite(arguments: Namespace) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import bayes_ilite as bi
+from bayes_ilite.cli.messages import complain
 from bayes_ilite.cli.parser import LEARNER_FLAGS, READER_FLAGS
 from bayes_ilite.learner.learner import learner_from_fields
 from bayes_ilite.learner.serialise import read_toml
@@ -29,11 +30,13 @@ def learner_from(arguments: Namespace, policy: str | None = None) -> bi.Learner:
 
 
 def log_from(arguments: Namespace, path: Path | None = None) -> bi.ActionLog:
-    options = given(arguments, [*READER_FLAGS, "dayfirst"])
+    options = given(arguments, [*READER_FLAGS, "missing", "cumulative", "dayfirst"])
     if "arms" in options:
         options["arms"] = as_typed(options["arms"])
     log = bi.read_log(path or arguments.log, columns=dict(arguments.column or ()), **options)
     print(f"Read {path or arguments.log} as an {log!r}")
+    for doubt in log.doubts:
+        complain(f"{path or arguments.log}: {doubt}", "warning")
     return log
 
 

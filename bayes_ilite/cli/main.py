@@ -20,12 +20,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         from bayes_ilite.cli import commands
 
         with warnings.catch_warnings():
-            # The commands print a fit's verdict themselves.
+            # The commands print a fit's verdict and the reader's doubts themselves.
             warnings.filterwarnings("ignore", module="bayes_ilite.cli", category=UserWarning)
             return getattr(commands, arguments.command)(arguments) or 0
     except InputError as error:
         complain(error)
         return MISTAKE
     except KeyboardInterrupt:
-        complain("earlier results are untouched", "interrupted")
+        complain("only the files named above as written have changed", "interrupted")
         return INTERRUPTED

@@ -22,7 +22,7 @@ READER_FLAGS: dict[str, tuple[Any, str]] = {
     "batch_size": (values.sizes, "rounds between updates, if no column says"),
     "layout": (str, "long, or wide for a column of counts an arm"),
     "decimal": (str, "the decimal mark, . or ,"),
-    "missing": (str, "a label that marks a missed round"),
+    "order": (str, "file, to take the rows in the order that they stand"),
     "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
     "sheet": (str, "the workbook's sheet"),
 }
@@ -74,7 +74,11 @@ def build_parser() -> argparse.ArgumentParser:
                 type=values.column,
                 action="append",
                 metavar="PART=NAME",
-                help="such as arm=response; PART= ignores it",
+                help="such as arm=key or batch=year+week; PART= ignores it",
+            )
+            group.add_argument("--missing", action="append", metavar="X", help="a label that marks a missed round")
+            group.add_argument(
+                "--cumulative", action=argparse.BooleanOptionalAction, help="whether the counts are running totals"
             )
             group.add_argument(
                 "--dayfirst", action=argparse.BooleanOptionalAction, help="whether 01/02/2024 is in February"

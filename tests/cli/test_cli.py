@@ -1,6 +1,9 @@
+import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import fields
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -86,16 +89,82 @@ def test_a_mistake_gets_one_line_and_status_2(tmp_path, capsys, line, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_an_interrupted_run_leaves_earlier_results(tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+FIT_AGAIN = "fit sim/log.csv --policy phi --draws 100 --out out --overwrite"
 
-    line = "fit sim/log.csv --policy phi --draws 100 --out out --overwrite"
-    assert command(line + " --no-report") == 0
-    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def results_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ("fit.nc", "gaps.csv", "report.html"):
+        (tmp_path / "out" / name).write_text(f"earlier {name}")
+    return results_in(tmp_path / "out")
+
+
+def test_an_interrupted_run_leaves_earlier_results(tmp_path, monkeypatch, earlier):
+    monkeypatch.setattr(bi.Fit, "gaps", interrupt)
+    assert command(FIT_AGAIN) == 130
+    assert results_in(tmp_path / "out") == earlier
+
+
+def test_an_interrupted_report_leaves_the_new_fit_and_no_report_of_the_old(tmp_path, monkeypatch, earlier):
     monkeypatch.setattr(bi.Fit, "check", interrupt)
-    assert command(line) == 130
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+    assert command(FIT_AGAIN) == 130
+    assert set(results_in(tmp_path / "out")) == {"fit.nc", "gaps.csv"}
+    pd.testing.assert_frame_equal(pd.read_csv("out/gaps.csv"), bi.load("out/fit.nc").gaps())
+
+
+def test_a_locked_file_leaves_all_the_earlier_results_and_keeps_the_new(tmp_path, monkeypatch, capsys, earlier):
+    """Windows refuses to move or replace a file that a spreadsheet has open."""
+
+    def replace(source, target, move=os.replace):
+        if Path("out/gaps.csv") in (source, target):
+            raise PermissionError(13, "Permission denied")
+        move(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert command(FIT_AGAIN) == 2
+    assert results_in(tmp_path / "out") == earlier
+    complaint = capsys.readouterr().err.splitlines()[-1]
+    assert "gaps.csv cannot be replaced" in complaint
+    kept = Path(complaint.rpartition(" are in ")[2])
+    pd.testing.assert_frame_equal(pd.read_csv(kept / "gaps.csv"), bi.load(kept / "fit.nc").gaps())
+
+
+def test_a_doubt_is_shown_by_the_command_and_tops_the_report_and_outputs_are_ordinary_files(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("choice\n" + "<L>\nR\nR\n" * 10 + "n/a\nNULL\n")
+    assert command("fit log.csv --policy phi --draws 100 --out out") == 0
+    assert "warning: log.csv: the arms include 'n/a', 'NULL'" in capsys.readouterr().err
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert page.index("may mark a missed round") < page.index('class="answer"')
+    assert "may mark a missed round" in repr(bi.load("out/fit.nc"))
+    assert {path.stat().st_mode for path in (tmp_path / "out").iterdir()} == {(tmp_path / "log.csv").stat().st_mode}
+    assert command("ilite log.csv --policy phi --missing n/a --missing NULL --out closed") == 0
+    assert "warning" not in capsys.readouterr().err
+
+
+def test_flags_join_columns_and_undo_running_totals(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("season,leg,A,B\n2,1,90,210\n1,2,80,120\n1,1,50,50\n")
+    assert command("ilite log.csv --policy phi --column batch=season+leg --cumulative --out out") == 0
+    assert "A (90), B (210)" in capsys.readouterr().out
+    assert pd.read_csv("out/ilite.csv")["batch"][0] == "season 1, leg 1"
+
+
+def test_the_commands_read_their_own_files_back():
+    design = "--policy phi --means 0,1,0 --rounds 60 --with-probabilities --seed 0"
+    assert main(["simulate", "--arms=-10%,+10%,'=x", "--out", "own", *design.split()]) == 0
+    log = bi.read_log("own/log.csv")
+    truth = bi.simulate(bi.Learner("phi"), [0, 1, 0], 60, arms=["-10%", "+10%", "'=x"], seed=0)
+    assert log.to_frame()["arm"].tolist() == truth.log.to_frame()["arm"].tolist()
+    assert log.probabilities.shape == (60, 3)
 
 
 def test_a_folder_is_fitted_despite_one_bad_log(tmp_path):
