@@ -46,9 +46,16 @@ def fit_many(
 
 def logs_in(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in SUFFIXES and path.is_file())
+    paths = [path for path in paths if path.suffix.lower() != ".json" or _is_an_array(path)]
     if not paths:
         raise InputError(f"{folder}: is not a folder with logs in it ({', '.join(SUFFIXES)})")
     return paths
+
+
+def _is_an_array(path: Path) -> bool:
+    """Other JSON beside logs is a description of them, as in BIDS, or settings."""
+    with path.open("rb") as file:
+        return b"[" in file.read(64).partition(b"{")[0]
 
 
 def _fit_one(log: Any, learner: Learner, seed: int, options: dict[str, Any]) -> Fit:

@@ -60,6 +60,12 @@ def test_an_ordered_categorical_keeps_its_order():
         assert bi.ActionLog.from_actions(frame["arm"]).arms == ("low", "high")
 
 
+def test_periods_are_labelled_by_their_first_day():
+    weeks = pd.period_range("2025-01-06", periods=2, freq="W")
+    log = bi.ActionLog.from_counts(pd.DataFrame({"A": [1, 3], "B": [2, 1]}, weeks))
+    assert log.batch_labels.equals(pd.to_datetime(["2025-01-06", "2025-01-13"]))
+
+
 def test_from_frame_takes_the_readers_options():
     assert bi.ActionLog.from_frame(pd.DataFrame({"arm": [1, -1, 2]}), missing=-1).actions.tolist() == [0, -1, 1]
     totals = pd.DataFrame({"day": [2, 1], "A": ["1.000", "3.000"], "B": [5, 9]})

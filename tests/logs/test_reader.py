@@ -144,6 +144,7 @@ def test_options_settle_what_is_ambiguous(read):
         (b"\x1f\x8b\x08broken", "damaged"),
         (b"PK\x03\x04broken", "damaged"),
         (b"PAR1broken", "damaged"),
+        ('arm,note\na,x\nb,"5 inch\na,y\n', "damaged.*EOF inside string"),
         ("day,variant,exposures\n1,A,5\n1,B,#DIV/0!\n2,A,3\n2,B,8\n", "row 3, column 'exposures'.*not a count"),
         (b"\xfd7zXZ\0broken", "damaged"),
         (b"arm\n\x81\n\x8d\n", "known encoding.*--encoding"),

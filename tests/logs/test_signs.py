@@ -86,6 +86,7 @@ def test_a_sign_gives_a_warning_that_its_option_settles(read, text, message, opt
         ("date,A,B,A%,B% D3,50,150,25,75 D4,30,270,10,90", "A B", [[80, 420]]),
         ("date,5%,10% D3,50,150 D4,30,270", "5% 10%", [[80, 420]]),
         ("date,button,share_button,link D3,5,6,7 D4,3,8,9", "button share_button link", [[8, 14, 16]]),
+        ("date,subject,A,B D3,101,5,6 D4,205,3,8 D5,101,4,6 D6,205,3,9", "A B", [[9, 12], [6, 17]]),
         ("date,day,night,evening D3,500,400,300 D4,300,700,100", "day night evening", [[800, 1100, 400]]),
         ("date,block,A,B D3,1,5,6 D4,1,3,8 D5,2,5,6 D6,2,3,9", "A B", [[8, 14], [8, 15]]),
         ("ds,group,exposures,conversions D3,A,50,1 D3,B,60,2 D4,A,30,1 D4,B,80,3", "A B", [[80, 140]]),

@@ -91,6 +91,7 @@ def test_one_failed_fit_does_not_lose_the_others(run, tmp_path):
     run.log.to_frame().to_csv(tmp_path / "good.csv")
     run.log.to_frame().to_parquet(tmp_path / "other.parquet")
     (tmp_path / "empty.csv").write_text("")
+    (tmp_path / "good.json").write_text('{"arm": {"Levels": [0, 1]}}')
     results = bi.fit_many(tmp_path, PHI, **QUICK)
     assert [type(result) for result in results.values()] == [bi.InputError, bi.Fit, bi.Fit]
     assert results["good.csv"].gaps().shape == (2000, 7)
@@ -101,8 +102,8 @@ def test_one_failed_fit_does_not_lose_the_others(run, tmp_path):
 
 
 def test_a_doubt_about_one_of_many_logs_reaches_the_caller(tmp_path):
-    (tmp_path / "log.csv").write_text("arm\na\nb\nNULL\nb\n")
-    with pytest.warns(bi.ReadingWarning, match="log.csv: .*'NULL'") as caught:
+    pd.DataFrame({"arm": ["a", "b", "NULL", "b"]}).to_json(tmp_path / "log.json", orient="records")
+    with pytest.warns(bi.ReadingWarning, match="log.json: .*'NULL'") as caught:
         bi.fit_many(tmp_path, PHI, **QUICK)
     assert [warning.filename for warning in caught if warning.category is bi.ReadingWarning] == [__file__]
 

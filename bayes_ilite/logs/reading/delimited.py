@@ -46,8 +46,10 @@ def read_delimited(utf8: Any, source: Source) -> pd.DataFrame:
                 arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=quoted, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
             )
-            body = table.to_pandas(types_mapper={pa.string(): TEXT}.get, split_blocks=True)
-            return under_header(rows[place], place + 1, body, source)
+            # Arrow takes all that follows an unclosed quote for the last cell, where pandas objects.
+            if not any(re.search(r"[\r\n]", str(cell)) for cell in table.columns[-1][-1:].to_pylist()):
+                body = table.to_pandas(types_mapper={pa.string(): TEXT}.get, split_blocks=True)
+                return under_header(rows[place], place + 1, body, source)
     grid = pd.read_csv(
         io.BytesIO(data),
         sep=mark,

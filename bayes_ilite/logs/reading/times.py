@@ -76,6 +76,7 @@ def _in_file_order(column: pd.Series, codes: np.ndarray, raw: pd.Index, strands:
 
 
 def _dated(column: pd.Series, codes: np.ndarray, raw: pd.Index, source: Source) -> Times | None:
+    raw = raw.to_timestamp() if isinstance(raw, pd.PeriodIndex) else raw
     if isinstance(raw, pd.DatetimeIndex):
         local, instants = (raw.tz_localize(None), raw.tz_convert(None)) if raw.tz else (raw, raw)
         return _with_zones(local, instants, codes, source)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.logs.labels import find
-from bayes_ilite.logs.reading import runs
 from bayes_ilite.logs.reading.arms import declared_arms
 from bayes_ilite.logs.reading.headers import is_unnamed, likely_role, measure, tidy, time_unit, usual_role
 from bayes_ilite.logs.reading.roles import Roles, choose_batch_of_counts, choose_learners
@@ -50,7 +49,8 @@ def _holds_counts(table: Table, header: Any) -> bool:
     if not table.is_numeric(header) or table.has_timestamps(header):
         return False
     values = np.nan_to_num(table.numbers(header), posinf=0)
-    changeable = 2 * np.count_nonzero(runs.starts(values)) > len(table)
+    counter = likely_role(header) == "round" and (np.diff(values) > 0).all()
+    changeable = 2 * len(np.unique(values)) > len(table) and not counter
     years = time_unit(header) == "year" and values.min() >= 1900 and values.max() < 2100
     large = not years and values.max() > PERIODS.get(time_unit(header) or "", 0) and np.ptp(values) >= len(table)
     return bool(changeable and large)
