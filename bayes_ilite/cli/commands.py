@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import bayes_ilite as bi
-from bayes_ilite.cli.inputs import design_from, given, learner_from, log_from
+from bayes_ilite.cli.inputs import design_from, given, learner_from, log_from, offers_from
 from bayes_ilite.cli.messages import MISTAKE, complain, complaining
 from bayes_ilite.cli.outputs import require_room, staged, write_csv, write_figure
 from bayes_ilite.cli.parser import SAMPLER_FLAGS
@@ -12,6 +12,7 @@ from bayes_ilite.errors import require_share
 from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.values import require_known
 from bayes_ilite.results.saved_labels import require_savable
+from bayes_ilite.results.tables import require_by
 
 _FIT_FILES = ["gaps.csv", "fit.nc", "report.html"]
 
@@ -38,6 +39,7 @@ def fit(arguments: Namespace) -> int:
 def _savable_log(arguments: Namespace, path: Path) -> bi.ActionLog:
     log = log_from(arguments, path)
     require_savable(log)
+    require_by(log, arguments.by)
     return log
 
 
@@ -45,7 +47,7 @@ def _save_fit(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
     """Before anything is drawn or checked. An earlier report would describe a different fit."""
     with staged(out, outdated=["report.html"]) as drafts:
         result.save(drafts / "fit.nc")
-        write_csv(result.gaps(arguments.prob), drafts / "gaps.csv")
+        write_csv(result.gaps(arguments.prob, by=arguments.by), drafts / "gaps.csv")
 
 
 def _report_on(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
@@ -55,7 +57,7 @@ def _report_on(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
     if not arguments.no_report:
         with staged(out) as drafts:
             bi.write_report(result, drafts / "report.html")
-    if not verdict.ok:
+    if not verdict.ok or result.surprises:
         complain(f"the fit in {out} did not pass its checks; see above", "warning")
 
 
@@ -112,7 +114,8 @@ def simulate(arguments: Namespace) -> None:
         }
         require_known(learner, "--demonstrator")
         player = kinds[arguments.demonstrator](learner.noise_variance)
-    run = bi.simulate(player, **design_from(arguments), **given(arguments, ["episodes", "counts", "seed"]))
+    options = design_from(arguments) | given(arguments, ["episodes", "counts", "seed"])
+    run = bi.simulate(player, offered=offers_from(arguments), **options)
     print(run.log)
     with staged(out) as drafts:
         write_csv(run.log_with(probabilities=arguments.with_probabilities).to_frame(), drafts / "log.csv")

@@ -33,11 +33,22 @@ def log_from(arguments: Namespace, path: Path | None = None) -> bi.ActionLog:
     options = given(arguments, [*READER_FLAGS, "missing", "cumulative", "dayfirst"])
     if "arms" in options:
         options["arms"] = as_typed(options["arms"])
-    log = bi.read_log(path or arguments.log, columns=dict(arguments.column or ()), **options)
+    options |= {"columns": dict(arguments.column or ()), "offered": offers_from(arguments)}
+    log = bi.read_log(path or arguments.log, **options)
     print(f"Read {path or arguments.log} as an {log!r}")
     for doubt in log.doubts:
         complain(f"{path or arguments.log}: {doubt}", "warning")
     return log
+
+
+def offers_from(arguments: Namespace) -> Any:
+    words = [entry for entry in arguments.offered or () if isinstance(entry, str)]
+    if words and len(words) < len(arguments.offered):
+        raise bi.InputError(f"--offered {words[0]} covers every arm, so it cannot go with an arm's own span")
+    spans: dict[str, list[Any]] = {}
+    for arm, span in () if words else arguments.offered or ():
+        spans.setdefault(arm, []).append(span)
+    return words[0] if words else spans or None
 
 
 def design_from(arguments: Namespace) -> dict[str, Any]:

@@ -23,11 +23,13 @@ READER_FLAGS: dict[str, tuple[Any, str]] = {
     "layout": (str, "long, or wide for a column of counts an arm"),
     "decimal": (str, "the decimal mark, . or ,"),
     "order": (str, "file, to take the rows in the order that they stand"),
+    "users": (int, "each batch's traffic, for weights or percentages with no column for it"),
+    "update_every": (str, "the time between updates, such as 1h, for a log with timestamps"),
     "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
     "sheet": (str, "the workbook's sheet"),
 }
 SAMPLER_FLAGS: dict[str, tuple[Any, str]] = {
-    "evidence": (str, "actions (default) or probabilities"),
+    "evidence": (str, "actions or probabilities (default: actions, or a table's weights)"),
     "probability_draws": (int, "draws behind each logged probability; 0 if exact or rounded"),
     "reference": (str, "the arm that gaps are measured from (default: the most pulled)"),
     "draws": (int, "kept draws a chain (default 1000)"),
@@ -83,6 +85,15 @@ def build_parser() -> argparse.ArgumentParser:
             group.add_argument(
                 "--dayfirst", action=argparse.BooleanOptionalAction, help="whether 01/02/2024 is in February"
             )
+        if "log" in parts or name == "simulate":
+            (group if "log" in parts else sub).add_argument(
+                "--offered",
+                type=values.offer,
+                action="append",
+                metavar="ARM=FIRST..LAST",
+                help="when an arm was on offer, in dates, batches or rounds; leave an end out if it is open"
+                + "; or filled, for wherever its count is not blank" * ("log" in parts),
+            )
         if name != "report":
             where = "the folder to write to" + (f" (default: {out})" if out else "")
             sub.add_argument("--out", required=out is None, default=out, metavar="DIR", help=where)
@@ -135,6 +146,7 @@ def build_parser() -> argparse.ArgumentParser:
         "sampler",
         "workers",
     )
+    fit.add_argument("--by", choices=("round", "batch"), help="batch gives gaps.csv a row for each batch and arm")
     fit.add_argument("--no-report", action="store_true", help="skip report.html and its predictive checks")
     ilite = command("ilite", "Invert in closed form: writes ilite.csv.", "log", "learner", "closed form")
     ilite.add_argument("--reference", metavar="ARM", help=SAMPLER_FLAGS["reference"][1])

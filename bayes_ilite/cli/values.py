@@ -42,6 +42,16 @@ def setting(text: str) -> Any:
     return sizes(text)
 
 
+def offer(text: str) -> str | tuple[str, tuple[str | None, str | None]]:
+    arm, equals, span = text.rpartition("=")
+    first, dots, last = span.partition("..")
+    if text == "filled":
+        return text
+    if not equals or not dots:
+        raise ArgumentTypeError(f"write {text!r} as ARM=FIRST..LAST, such as C=2025-01-04.. or B=..9; or as filled")
+    return arm.strip(), (first.strip() or None, last.strip() or None)
+
+
 def column(text: str) -> tuple[str, str | None]:
     role, equals, name = text.partition("=")
     if not equals:

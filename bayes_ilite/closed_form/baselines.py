@@ -46,6 +46,8 @@ def _by_episode(log: ActionLog, gap: Callable[[np.ndarray, int, int], float]) ->
     require_log(log)
     if log.counts is not None or log.n_batches < len(log.actions):
         raise InputError("the baselines need a log with one update a round, not batches or counts")
+    if log.offered is not None:
+        raise InputError("the baselines need every arm to be on offer throughout")
     references = log.layout.references(None)
     episodes = np.split(log.actions, log.layout.step_starts[1:-1])
     gaps = [

@@ -52,7 +52,7 @@ class Bound:
 def adjustments_of(learner: Learner) -> list[str]:
     """What sets this learner apart from the paper's, for which the guarantees are proved."""
     adjusted = [field.name for part in learner.parts.adjustments for field in part.fields]
-    outside = ("rewards", *adjusted, "warmup", "delay", "allocation")
+    outside = ("rewards", *adjusted, "warmup", "warmup_pulls", "delay", "allocation")
     return list(dict.fromkeys([*(name for name in changed_fields(learner) if name in outside), *uncertain(learner)]))
 
 

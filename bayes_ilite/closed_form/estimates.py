@@ -7,6 +7,7 @@ import numpy as np
 from bayes_ilite.errors import InputError, require_seed
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.steps import all_steps
+from bayes_ilite.logs.warmup import Warmup
 
 ESTIMATORS = "'logged', 'batch', 'window:N' (causal), 'centred:N' or 'draws:M'"
 _DEFAULT_WINDOW = 50
@@ -27,7 +28,7 @@ def default_estimator(log: ActionLog) -> str:
     return "batch" if batched else f"window:{_DEFAULT_WINDOW}"
 
 
-def estimate(log: ActionLog, estimator: Any, warmup: int, seed: int | None) -> Estimate:
+def estimate(log: ActionLog, estimator: Any, warmup: Warmup, seed: int | None) -> Estimate:
     estimator = default_estimator(log) if estimator is None else estimator
     kind, _, size = str(estimator).replace("centered", "centred").partition(":")
     size = size or (str(_DEFAULT_WINDOW) if kind in ("window", "centred") else "")
@@ -47,15 +48,16 @@ def _shares(counts: np.ndarray) -> np.ndarray:
         return counts / counts.sum(axis=1, keepdims=True)
 
 
-def _batch_frequencies(log: ActionLog, warmup: int) -> Estimate:
+def _batch_frequencies(log: ActionLog, warmup: Warmup) -> Estimate:
     if log.counts is None and log.n_batches == len(log.actions):
         raise InputError("the estimator 'batch' needs batches: give the log a batch column or a batch_size")
-    counts = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(warmup))
-    batch = log.layout.batch_of_steps(all_steps(log))
-    return Estimate("batch", _shares(counts)[batch], counts.sum(axis=1)[batch])
+    starts = log.layout.piece_starts
+    counts = log.layout.sum_rows(starts, log.layout.free_weights(warmup))
+    piece = np.searchsorted(starts, log.layout.step_rows[:-1], side="right") - 1
+    return Estimate("batch", _shares(counts)[piece], counts.sum(axis=1)[piece])
 
 
-def _auxiliary_draws(log: ActionLog, draws: int, warmup: int, seed: int | None) -> np.ndarray:
+def _auxiliary_draws(log: ActionLog, draws: int, warmup: Warmup, seed: int | None) -> np.ndarray:
     exact = log.layout.stated_probabilities(warmup, "the estimator 'draws'")
     known = np.isfinite(exact).all(axis=1)
     counts = np.zeros_like(exact)
@@ -63,18 +65,27 @@ def _auxiliary_draws(log: ActionLog, draws: int, warmup: int, seed: int | None) 
     return _shares(counts)
 
 
-def _window(log: ActionLog, size: int, centred: bool, warmup: int) -> np.ndarray:
-    """A causal window is the `size` rounds before, and needs them all; a centred one is cut short at the ends."""
+def _window(log: ActionLog, size: int, centred: bool, warmup: Warmup) -> np.ndarray:
+    """A causal window is the `size` rounds before, and needs them all; a centred one is cut short at the ends.
+
+    Only the rounds in it that had the same arms on offer count.
+    """
     if log.counts is not None:
         raise InputError("a window needs the order of the rounds, which a log of counts lacks; use estimator='batch'")
-    totals = np.zeros((len(log.actions) + 1, log.n_arms), dtype=np.int32)
-    free = np.flatnonzero(log.layout.free_rows(warmup))
-    totals[free + 1, log.actions[free]] = 1
-    np.cumsum(totals, axis=0, out=totals)
     steps, starts = all_steps(log), log.layout.step_starts
     first, last = np.repeat(starts[:-1], np.diff(starts)), np.repeat(starts[1:], np.diff(starts))
     if centred:
         low, high = np.maximum(steps - size // 2, first), np.minimum(steps + size - size // 2, last)
     else:
         low, high = np.where(steps - size < first, steps, steps - size), steps
+    free, actions = log.layout.free_rows(warmup), log.actions
+    if log.offered is not None:
+        # The rounds of each offer, laid end to end.
+        shift = np.unique(log.offered, axis=0, return_inverse=True)[1].ravel() * len(steps)
+        order = np.argsort(shift + steps)
+        low, high = (np.searchsorted((shift + steps)[order], shift + end) for end in (low, high))
+        free, actions = free[order], actions[order]
+    totals, rows = np.zeros((len(steps) + 1, log.n_arms), dtype=np.int32), np.flatnonzero(free)
+    totals[rows + 1, actions[rows]] = 1
+    np.cumsum(totals, axis=0, out=totals)
     return _shares(totals.take(high, axis=0) - totals.take(low, axis=0))

@@ -14,6 +14,7 @@ from bayes_ilite.errors import InputError, require_share
 from bayes_ilite.learner import links
 from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.learner import Learner, require_learner
+from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.self_calibration import recover_prior_variances
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import known_values, require_known
@@ -47,9 +48,9 @@ class ClosedForm:
     def gaps(self) -> pd.DataFrame:
         """round, arm, reference, gap, relevant; and error_bound for batch frequencies.
 
-        `gap` is NaN where a probability is 0, 1 or absent. `relevant` marks the played arm's row in a
-        relevant round. With probability 1 − δ every `error_bound` holds at once (Lemmas 4.1 and 4.2);
-        it is NaN where their conditions fail.
+        `gap` is NaN where a probability is 0, 1 or absent, as for an arm that is not on offer. `relevant` marks the
+        played arm's row in a relevant round. With probability 1 − δ every `error_bound` holds at once (Lemmas 4.1
+        and 4.2); it is NaN where their conditions fail.
         """
         bound = {} if self._error_bound is None else {"error_bound": self._error_bound}
         values = {"gap": self.gap_array, "relevant": self.relevant_pulls > 0, **bound}
@@ -98,9 +99,9 @@ def ilite(
     if not 0 < require_share("threshold", threshold) <= 0.5:
         raise InputError(f"threshold must be at most 0.5, since two arms must both reach it, not {threshold}")
     references = log.layout.references(reference)
-    estimated = estimate(log, estimator, learner.warmup, seed)
-    parts, values = learner.parts, known_values(learner, log.arms)
-    z = scores(v, parts.unadjusted(values, estimated.probabilities))
+    estimated = estimate(log, estimator, learner.warming, seed)
+    parts, values = learner.parts, known_values(learner, log.arms, log.offered)
+    z = scores(v, parts.unadjusted(offering(values, log.offered), estimated.probabilities))
     pulls = log.layout.known_before(np.arange(log.n_batches), learner.delay)
     steps = all_steps(log)
     pulls = pulls if len(pulls) == len(steps) else pulls[log.layout.batch_of_steps(steps)]
@@ -121,7 +122,7 @@ def ilite(
     z -= raised
     gaps = gaps_from(z, by_step)
     gaps[steps, by_step] = 0
-    relevant = relevant_pulls(log, estimated.probabilities, references, threshold, learner.warmup)
+    relevant = relevant_pulls(log, estimated.probabilities, references, threshold, learner.warming)
     relevant[np.isnan(gaps)] = 0
     bound = _error_bound(learner, v, estimated, sd, by_step, relevant, threshold, log.n_batches, delta)
     variances = pd.Series(parts.beliefs.prior_variances(values), log.layout.arm_index, name="prior_variance")

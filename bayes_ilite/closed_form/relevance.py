@@ -3,10 +3,11 @@
 import numpy as np
 
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.warmup import NO_WARMUP, Warmup
 
 
 def relevant_pulls(
-    log: ActionLog, probabilities: np.ndarray, references: np.ndarray, threshold: float, warmup: int = 0
+    log: ActionLog, probabilities: np.ndarray, references: np.ndarray, threshold: float, warmup: Warmup = NO_WARMUP
 ) -> np.ndarray:
     """(step, arm) numbers of free pulls of an arm other than the reference, with both at probability ≥ threshold."""
     rows = np.flatnonzero(log.layout.free_rows(warmup))

@@ -16,3 +16,8 @@ def data(value: Any, beside: Any, broadcast: tuple[int, ...] = ()) -> Any:
     from bayes_ilite.compiled.graph_data import GraphData
 
     return GraphData.of(value, broadcast)
+
+
+def numbers_of(value: Any) -> Any:
+    """What `data` was given."""
+    return value.data if is_symbolic(value) else value

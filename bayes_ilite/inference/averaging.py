@@ -32,7 +32,7 @@ _CLEARLY_BETTER = 1.0
 def average(
     log: ActionLog, learner: Learner, resolution: float | None, job_for: Callable[[Problem], Job], progress: bool
 ) -> Fit:
-    members = candidates_of(learner)
+    members = candidates_of(learner, log)
     log = _on_the_same_rounds(log, learner, members)
     found: dict[int, Candidate] = {}
     jobs: dict[int, Job] = {}
@@ -78,11 +78,11 @@ def _overlooked(log: ActionLog, learner: Learner, candidates: list[Candidate], r
 
 def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]) -> ActionLog:
     """A round that is no free choice for one candidate is marked as forced for all."""
-    if any(member.warmup != learner.warmup for member in members):
-        log = replace(log, forced=log.forced | (log.layout.free_rows(0) & ~log.layout.free_rows(learner.warmup)))
+    if any(member.warming != learner.warming for member in members):
+        log = replace(log, forced=log.forced | (log.layout.free_rows() & ~log.layout.free_rows(learner.warming)))
     if not all(member.parts.beliefs.has_prior for member in members):
         with suppress(RuledOutError):
-            return without_opening(log, learner.warmup, learner.delay)
+            return without_opening(log, learner.warming)
     return log
 
 

@@ -5,6 +5,7 @@ number of any log, and PyTensor finds it again on disk.
 """
 
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -149,7 +150,9 @@ def _compile(graph: _Graph) -> tuple[Callable, Bindable]:
     outputs = clone_replace(outputs, pieces)
     # Shape inference walks through sets, so it would give another graph, and miss the cache, in another process.
     mode = Mode(BindingLinker(), get_mode("NUMBA").provided_optimizer).excluding("ShapeOpt")
-    with graph.model:
+    with graph.model, warnings.catch_warnings():
+        # A long formula is then run as several loops.
+        warnings.filterwarnings("ignore", "Loop fusion failed")
         function = compile_for_pymc([position, *places, *arguments], outputs, mode=mode, on_unused_input="ignore")
     return prepare, function.vm.jit_fn
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayes_ilite.compiled.announcing import announcing_compilation
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, ReadingWarning
 from bayes_ilite.inference.averaging import average
 from bayes_ilite.inference.job import Job
 from bayes_ilite.inference.target import Sampled
@@ -29,7 +29,7 @@ def fit(
     learner: Learner | Demonstrator | Sequence[Learner | Demonstrator],
     *,
     seed: int | None = None,
-    evidence: str = "actions",
+    evidence: str | None = None,
     reference: object = None,
     draws: int = _DRAWS,
     tune: int = _TUNE,
@@ -43,11 +43,13 @@ def fit(
     """The posterior over what `learner` believed while it made the log's choices.
 
     `Learner("unknown")`, or a list of learners, gives the average over the candidates by their evidence.
-    Warns with ConvergenceWarning if the sampler's diagnostics are not clean.
+    Warns with ConvergenceWarning if the sampler's diagnostics are not clean, and with ReadingWarning if arms seem to
+    have come or gone without the log saying so.
 
     Args:
         seed: The same seed gives the same draws on one machine, with any number of cores.
-        evidence: "actions", or "probabilities" to use the log's p_<arm> columns in their place.
+        evidence: "actions", or "probabilities" to use the log's p_<arm> columns in their place. By default the
+            actions, unless the log was read from weights.
         reference: The arm that gaps are measured from; by default each episode's most pulled.
         draws: Kept draws a chain, after `tune` warm-up draws.
         cores: How many chains run at once; by default as many as there are cores.
@@ -61,7 +63,7 @@ def fit(
         require_log(log)
         stated, options = as_learner(learner, log), (seed, reference, draws, tune, chains, cores, target_accept)
         if is_undecided(stated):
-            if evidence != "actions" or probability_draws is not None:
+            if evidence not in (None, "actions") or probability_draws is not None:
                 raise InputError("candidates are weighed by the choices, so an unknown policy needs evidence='actions'")
             return _warned(
                 average(log, stated, resolution, lambda posed: Job.checked(posed, *options, False), progress)
@@ -102,6 +104,8 @@ def _sampled(model: Any) -> Sampled:
 
 
 def _warned(result: Fit) -> Fit:
+    if result.surprises:
+        warnings.warn(" ".join(result.surprises), ReadingWarning, stacklevel=3)
     if not result.diagnose().ok:
         warnings.warn(result.diagnose().text.replace("\n", " "), ConvergenceWarning, stacklevel=3)
     return result

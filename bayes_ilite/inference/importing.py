@@ -29,7 +29,7 @@ def fit_from_idata(
     log: ActionLog,
     learner: Learner,
     *,
-    evidence: str = "actions",
+    evidence: str | None = None,
     resolution: float | None = None,
     probability_draws: int | None = None,
 ) -> Fit:

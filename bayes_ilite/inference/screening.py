@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.bending import log_marginal
-from bayes_ilite.model.evidence import choices_in
+from bayes_ilite.model.gathering import choices_in
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import Problem

@@ -13,7 +13,8 @@ from bayes_ilite.learner.catalogue import FIELDS
 from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.policies.undecided import Undecided
 from bayes_ilite.learner.unknown import Unknown
-from bayes_ilite.learner.values import variables
+from bayes_ilite.learner.values import most_on_offer, variables
+from bayes_ilite.logs.data import LogData
 
 _WITH_THE_PRIOR = ("phi", "psi", "thompson")
 _ON_SAMPLE_MEANS = ("maillard", "gumbel", "softmax", "ucb", "greedy")
@@ -28,8 +29,8 @@ def is_undecided(learner: Learner) -> bool:
     return isinstance(learner.parts.policy, Undecided)
 
 
-def candidates_of(learner: Learner) -> list[Learner]:
-    """A learner with a named policy is its own only candidate."""
+def candidates_of(learner: Learner, log: LogData | None = None) -> list[Learner]:
+    """A learner with a named policy is its own only candidate. Top-two sampling is one for a log in batches."""
     policy = learner.parts.policy
     if not isinstance(policy, Undecided):
         return [learner]
@@ -37,9 +38,11 @@ def candidates_of(learner: Learner) -> list[Learner]:
     if policy.listed:
         return list(policy.listed)
     bare = _without_prior(learner)
+    batched = log is not None and log.n_batches < log.n_rounds and most_on_offer(log.n_arms, log.offered) > 2
     return [
         *(with_policy(learner, name) for name in _WITH_THE_PRIOR),
         *(with_policy(bare, x) for x in _ON_SAMPLE_MEANS),
+        *[with_policy(learner, "top_two")] * batched,
     ]
 
 
@@ -51,9 +54,9 @@ def with_policy(learner: Learner, policy: str) -> Learner:
     )
 
 
-def one_of(learners: Sequence[Learner]) -> Learner:
+def one_of(learners: Sequence[Learner], log: LogData | None = None) -> Learner:
     """A Learner whose candidates are these, and whose fields are those that they all share."""
-    members = [member for learner in learners for member in candidates_of(learner)]
+    members = [member for learner in learners for member in candidates_of(learner, log)]
     if not members:
         raise InputError("the list of learners is empty")
     for member in members:
@@ -65,7 +68,8 @@ def one_of(learners: Sequence[Learner]) -> Learner:
             f"the learners differ in {listing(differing)}, so they cannot be compared on the same epochs; "
             "fit them one by one"
         )
-    return Learner(tuple(members), **shared | {"warmup": max(member.warmup for member in members)})
+    longest = {name: max(getattr(member, name) for member in members) for name in ("warmup", "warmup_pulls")}
+    return Learner(tuple(members), **shared | longest)
 
 
 def names_of(learners: Sequence[Learner]) -> list[str]:

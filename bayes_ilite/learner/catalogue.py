@@ -35,6 +35,7 @@ REWARDS = Choice(
 # When the parts act, and how their probabilities become choices.
 SCHEDULE = (
     Count("warmup", 0, "uniform batches at the start (default 0)"),
+    Count("warmup_pulls", 0, "uniform while an arm on offer has fewer rewards than this (default 0)"),
     Count("delay", 0, "how many batches late rewards arrive (default 0)"),
     Choice("allocation", "random", "random (default) or rounded: how shares become counts", ("random", "rounded")),
 )

@@ -96,6 +96,8 @@ class Number(Field):
     scale: Scale
     _: KW_ONLY
     per_arm: bool = False
+    # Whether a dict by label may leave arms at the default.
+    may_omit_arms: bool = False
     may_be_unknown: bool = False
     moves_beliefs: bool = True
     target_accept: float = 0.92

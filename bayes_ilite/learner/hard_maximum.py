@@ -12,6 +12,7 @@ import math
 from typing import Any
 
 from bayes_ilite.arrays import xp
+from bayes_ilite.learner.offers import if_offered
 from bayes_ilite.learner.parts import Accuracy, Parts, Policy, Situation, Values
 
 # About how far a mean wanders within a cell of the default resolution, which is √(0.05 / 6) σ.
@@ -33,14 +34,14 @@ class HardMaximum(Policy):
         """Whether an arm's index falls as it is pulled, so that the arms take the lead in turns."""
         return "bonus" in values
 
-    def exactly(self, mean: Any, sd: Any, pulls: Any) -> Any:
+    def exactly(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         """For the simulator: ln p of the hard maximum itself, with ties split evenly."""
-        index = self.index(mean, sd, pulls)
+        index = if_offered(values, self.index(mean, sd, pulls), -math.inf)
         leads = index >= index.max(axis=-1, keepdims=True) - _TIE
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
-        width, seen = self.softness * situation.wander, situation.pulls + 0.5
+        width, seen = self.softness * situation.wander, if_offered(situation.values, situation.pulls + 0.5, 1e-6)
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
         return self.index(mean, sd, situation.pulls) + width * xp.log(odds), width
 

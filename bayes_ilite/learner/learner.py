@@ -11,6 +11,7 @@ from bayes_ilite.learner.catalogue import FIELDS
 from bayes_ilite.learner.fields import holds_variable, name_of
 from bayes_ilite.learner.parts import Parts
 from bayes_ilite.learner.serialise import decoded, read_toml
+from bayes_ilite.logs.warmup import Warmup
 
 
 def _with_declared_fields(cls: type) -> Any:
@@ -29,8 +30,8 @@ class Learner:
     A number that is not known is an `Unknown`, or a variable of your own PyMC model.
 
     Args:
-        policy: "thompson", "exploration", "maillard", "gumbel", "softmax", "greedy" or "ucb"; a link for v-LITE
-            sampling: "phi", "psi", "logistic", "laplace", a Student t such as "t3", or a frozen SciPy
+        policy: "thompson", "top_two", "exploration", "maillard", "gumbel", "softmax", "greedy" or "ucb"; a link for
+            v-LITE sampling: "phi", "psi", "logistic", "laplace", a Student t such as "t3", or a frozen SciPy
             distribution; your own function of (mean, sd); or "unknown", for `fit` to average over policies.
     """
 
@@ -39,6 +40,7 @@ class Learner:
     if TYPE_CHECKING:
         # For the package's other layers; not part of the public interface.
         parts: Parts
+        warming: Warmup
         __dataclass_fields__: ClassVar[dict[str, Any]]
 
         def __init__(self, policy: Any, **fields: Any) -> None: ...
@@ -60,6 +62,7 @@ class Learner:
                 raise InputError(f"{name} applies only to the policy {listing(policies)}")
         in_use = (part for part in catalogue.ADJUSTMENTS if any(field.name in changed for field in part.fields))
         vars(self)["parts"] = Parts(beliefs, policy, tuple(in_use))
+        vars(self)["warming"] = Warmup(self.warmup, self.warmup_pulls, self.delay)
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Learner":

@@ -3,16 +3,17 @@
     pulls and rewards → beliefs (mean, σ) → policy → adjustments → ln q
 
 Formulas take NumPy arrays or PyTensor variables whose last axis is the arm. `values` holds the
-learner's numbers by field name, each ending in an axis of length 1 or K.
+learner's numbers by field name, each ending in an axis of length 1 or K, and any marks of the arms on offer.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from bayes_ilite.arrays import is_symbolic, xp
 from bayes_ilite.errors import UnsupportedError
 from bayes_ilite.learner.fields import Field
+from bayes_ilite.learner.offers import NEVER, OFFERED, among_offered, far_behind, if_offered
 
 if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
@@ -29,6 +30,10 @@ class Part:
     # Whether tiny probabilities cease to matter after this part, or come to matter more.
     hides_tiny = False
     magnifies_tiny = False
+
+    def wants_tiny(self, values: Values, wanted: Any) -> Any:
+        """Where tiny probabilities must be accurate before this part, given where they must be after it."""
+        return xp.full_like(wanted, self.magnifies_tiny) if self.hides_tiny or self.magnifies_tiny else wanted
 
 
 class WorldPrior(NamedTuple):
@@ -122,9 +127,8 @@ class Beliefs(Part):
 class Accuracy(NamedTuple):
     """What a policy's kernel may skimp on.
 
-    A tiny probability need be accurate relatively only where it is `wanted`, which in a graph is a
-    NumPy array of the beliefs' shape. A solver may stop at
-    `tolerance`, whose square is about the error in ln q.
+    A tiny probability need be accurate relatively only where it is `wanted`, which in a graph has the beliefs'
+    shape. A solver may stop at `tolerance`, whose square is about the error in ln q.
     """
 
     wanted: Any = True
@@ -157,6 +161,8 @@ class Policy(Part):
     evaluable = True
     # What to call a group of policies that choices can hardly tell apart.
     family = ""
+    # How many arms one draw from the beliefs chooses.
+    picks_a_draw = 1
 
     @classmethod
     def from_setting(cls, setting: Any) -> "Policy | None":
@@ -183,6 +189,9 @@ class Policy(Part):
     def require_informative(self, arms: int) -> None:
         """Refuse a log whose choices could say nothing about the beliefs."""
 
+    def require_selective(self, arms: int) -> None:
+        """Refuse if arms that are not on offer would sway the choice among the others."""
+
 
 class DrawingPolicy(Policy):
     """A policy that sees the beliefs only through how often each arm's draw from them is the greatest."""
@@ -190,6 +199,10 @@ class DrawingPolicy(Policy):
     def from_greatest(self, log_chance: Any) -> Any:
         """ln p, from the log of that chance."""
         raise NotImplementedError
+
+    def from_draws(self, log_chance: Callable[[Any], Any], arms: int) -> Any:
+        """For the simulator: ln p, from a function that gives the log of that chance without the marked arms."""
+        return self.from_greatest(log_chance(False))
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
@@ -217,7 +230,7 @@ class Adjustment(Part):
         return shares
 
     def validate(self, values: Values, arms: int) -> None:
-        """Refuse numbers that make no sense for this many arms."""
+        """Refuse numbers that make no sense with this many arms on offer at once."""
 
 
 @dataclass(frozen=True)
@@ -230,8 +243,13 @@ class Parts:
 
     @property
     def plays_every_arm(self) -> bool:
-        """Whether some adjustment, such as a lapse, gives each arm a share whatever the policy says."""
+        """Whether some adjustment, such as a lapse, gives arms a share whatever the policy says."""
         return any(adjustment.hides_tiny for adjustment in self.adjustments)
+
+    @property
+    def up_to_policy(self) -> "Parts":
+        """Without the adjustments that follow the policy."""
+        return replace(self, adjustments=tuple(x for x in self.adjustments if type(x).after is Adjustment.after))
 
     def require_fittable(self, arms: int) -> None:
         if isinstance(self.policy, DrawingPolicy) and not self.beliefs.has_normal_form:
@@ -254,7 +272,7 @@ class Parts:
 
     def after_policy(self, values: Values, log_p: Any) -> Any:
         for adjustment in self.adjustments:
-            log_p = adjustment.after(values, log_p)
+            log_p = if_offered(values, adjustment.after(values, log_p), NEVER)
         return log_p
 
     def log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy = _FULL) -> Any:
@@ -265,15 +283,22 @@ class Parts:
         """ln p, which the adjustments then turn into ln q."""
         mean, sd = self.given_to_policy(values, pulls, sums)
         for part in (*reversed(self.adjustments), self.policy):
-            if part.hides_tiny or part.magnifies_tiny:
-                accuracy = accuracy._replace(wanted=xp.full_like(accuracy.wanted, part.magnifies_tiny))
-        return _by_rows(self.policy, mean, sd, accuracy)
+            accuracy = accuracy._replace(wanted=part.wants_tiny(values, accuracy.wanted))
+        return chosen_by(self.policy, values, mean, sd, accuracy)
 
     def unadjusted(self, values: Values, shares: Any) -> Any:
         """The policy's own (row, arm) probabilities behind these shares."""
         for adjustment in reversed(self.adjustments):
             shares = adjustment.undo(values, shares)
         return shares
+
+
+def chosen_by(policy: Policy, values: Values, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+    """ln p among the arms on offer."""
+    if OFFERED in values:
+        mean = if_offered(values, mean, far_behind(mean, sd * xp.ones_like(mean)))
+        accuracy = accuracy._replace(wanted=values[OFFERED] & accuracy.wanted)
+    return among_offered(values, _by_rows(policy, mean, sd, accuracy))
 
 
 _CELLS_AT_ONCE = 16_384

@@ -49,16 +49,17 @@ def require_known(learner: Learner, purpose: str, apart_from: Sequence[str] = _O
 def in_arm_order(name: str, value: dict[Any, Any] | tuple[Any, ...], arms: Sequence[Any]) -> list[Any]:
     if isinstance(value, dict):
         by_place = {find(label, arms): number for label, number in value.items()}
-        if len(value) != len(arms) or set(by_place) != set(range(len(arms))):
+        whole = NUMBERS[name].may_omit_arms or len(value) == len(arms)
+        if not whole or None in by_place or len(by_place) < len(value):
             raise InputError(f"{name} names {listing(value)}, but the arms are {listing(arms)}")
-        return [by_place[place] for place in range(len(arms))]
+        return [by_place.get(place, NUMBERS[name].default) for place in range(len(arms))]
     if len(value) != len(arms):
         raise InputError(f"{name} has {len(value)} values, but there are {len(arms)} arms: {listing(arms)}")
     return list(value)
 
 
-def known_values(learner: Learner, arms: Sequence[Any]) -> dict[str, np.ndarray]:
-    """The parts' `values`, with an Unknown at its median and PyMC variables left out."""
+def known_values(learner: Learner, arms: Sequence[Any], offered: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """The parts' `values`, with an Unknown at its median and PyMC variables left out; checked for these offers."""
     values = {}
     for name, value in stated(learner).items():
         if holds_variable(value):
@@ -72,5 +73,11 @@ def known_values(learner: Learner, arms: Sequence[Any]) -> dict[str, np.ndarray]
             values[name] = np.full(width, value.median if isinstance(value, Unknown) else value)
     for adjustment in learner.parts.adjustments:
         if all(field.name in values for field in adjustment.fields):
-            adjustment.validate(values, len(arms))
+            adjustment.validate(values, most_on_offer(len(arms), offered))
+    if offered is not None:
+        learner.parts.policy.require_selective(len(arms))
     return values
+
+
+def most_on_offer(arms: int, offered: np.ndarray | None) -> int:
+    return arms if offered is None else int(offered.sum(axis=-1).max())

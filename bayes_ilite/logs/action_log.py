@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,8 @@ class ActionLog(LogData):
 
     `arms` holds the labels. `actions` holds each row's position in `arms`, or −1 for a missed round.
     A row is one round or, in a log of counts, all the pulls of one arm in one batch. A *step* is
-    what a result has a value for: a round, or a batch in a log of counts.
+    what a result has a value for: a round, or a batch in a log of counts. `offered` marks the arms on offer in
+    each step, and is None if all always were.
     """
 
     @classmethod
@@ -39,15 +40,16 @@ class ActionLog(LogData):
         *,
         forced: ArrayLike | None = None,
         rewards: ArrayLike | None = None,
+        offered: Any = None,
     ) -> "ActionLog":
         """One episode from its arm labels in order, with None for a missed round.
 
-        `probabilities` has a row a round and a column an arm, in the order of `arms` (else sorted).
+        `probabilities` and `offered` have a row a round and a column an arm, in the order of `arms` (else sorted).
 
         >>> ActionLog.from_actions(["b", "a", None, "b"], arms=["a", "b", "c"]).pulls().tolist()
         [[1, 2, 0]]
         """
-        source = Source("the actions", arms=arms, batch_size=batch_size)
+        source = Source("the actions", arms=arms, batch_size=batch_size, offered=offered)
         return cls(**_with_warnings(log_from_actions(actions, probabilities, forced, rewards, source), source))
 
     @classmethod
@@ -64,10 +66,13 @@ class ActionLog(LogData):
         missing: Any = None,
         order: str | None = None,
         cumulative: bool | None = None,
+        offered: Any = None,
+        users: int | None = None,
+        update_every: Any = None,
     ) -> "ActionLog":
         """A log from a pandas, Polars or Arrow table, which is left unchanged. `read_log` explains the options."""
         options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
-        source = Source("the table", *options)
+        source = Source("the table", *options, offered, users, update_every)
         return cls(**_with_warnings(log_from_frame(frame, source), source))
 
     @classmethod
@@ -79,9 +84,12 @@ class ActionLog(LogData):
         dayfirst: bool | None = None,
         order: str | None = None,
         cumulative: bool | None = None,
+        offered: Any = None,
+        users: int | None = None,
     ) -> "ActionLog":
         """A log from a table with a row a batch and a column an arm. Its index, or a date column, names the batches."""
-        source = Source("the counts", arms=arms, layout="wide", dayfirst=dayfirst, order=order, cumulative=cumulative)
+        options = {"dayfirst": dayfirst, "order": order, "cumulative": cumulative, "offered": offered, "users": users}
+        source = Source("the counts", arms=arms, layout="wide", **cast(Any, options))
         return cls(**_with_warnings(log_from_counts(table, source), source))
 
     def pulls(self) -> np.ndarray:
@@ -98,13 +106,19 @@ class ActionLog(LogData):
             table["batch"] = self.batch_labels[batch]
         labels = pd.Index([*self.arms, None], dtype=object) if MISSED in self.actions else self.layout.arm_index
         table["arm"] = labels[self.actions]
-        if self.counts is not None:
+        if self.of_weights and self.probabilities is not None:
+            table["weight"] = self.probabilities[batch, self.actions]
+            table["users"] = self.layout.step_counts(self.counts).sum(axis=1)[batch]
+        elif self.counts is not None:
             table["count"] = self.counts
         if self.forced.any():
             table["forced"] = self.forced.astype(int)
-        if self.probabilities is not None:
-            by_row = self.probabilities if self.counts is None else self.probabilities[batch]
-            table = table.join(pd.DataFrame(by_row, columns=[f"p_{arm}" for arm in self.arms]))
+        by_step = {"p": None if self.of_weights else self.probabilities}
+        by_step["offered"] = None if self.offered is None else self.offered.astype(int)
+        for prefix, values in by_step.items():
+            if values is not None:
+                by_row = values if self.counts is None else values[batch]
+                table = table.join(pd.DataFrame(by_row, columns=[f"{prefix}_{arm}" for arm in self.arms]))
         if self.rewards is not None:
             table["reward"] = self.rewards
         return table
@@ -121,10 +135,18 @@ class ActionLog(LogData):
             if rows.any():
                 sizes.append(f"{rows.sum() if self.counts is None else self.counts[rows].sum():,} {name}")
         if self.probabilities is not None:
-            sizes.append("with probabilities")
+            sizes.append("from weights" if self.of_weights else "with probabilities")
         pulls = [f"{arm} ({total:,})" for arm, total in zip(self.arms, self.layout.episode_pulls.sum(0), strict=True)]
         arms = ", ".join(pulls[:10]) + (", ..." if len(pulls) > 10 else "")
-        lines = [f"{self.n_arms} arms (pulls): {arms}", *self.notes, *(f"warning: {doubt}" for doubt in self.doubts)]
+        lines = [f"{self.n_arms} arms (pulls): {arms}"]
+        if self.offered is not None:
+            steps = enumerate(self.offered.sum(axis=0))
+            some = [f"{self.arms[arm]} ({count:,})" for arm, count in steps if count < len(self.offered)]
+            unit = "rounds" if self.counts is None else "batches"
+            lines.append(
+                f"not always on offer ({unit} in which they were): {', '.join(some[:10])}{', ...' * bool(some[10:])}"
+            )
+        lines += [*self.notes, *(f"warning: {doubt}" for doubt in self.doubts)]
         return "\n  ".join([f"ActionLog: {', '.join(sizes)}", *lines])
 
     def _repr_html_(self) -> str:
@@ -148,6 +170,9 @@ def read_log(
     missing: Any = None,
     order: str | None = None,
     cumulative: bool | None = None,
+    offered: Any = None,
+    users: int | None = None,
+    update_every: Any = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ActionLog:
@@ -165,11 +190,15 @@ def read_log(
         missing: A label, or a list of them, that marks a missed round as an empty cell does.
         order: "file" takes the rows in the order that they stand, whatever their dates and numbers.
         cumulative: True if counts are running totals; False vouches that they are each batch's own pulls.
+        offered: When arms were on offer: {"C": (first, last)} in dates, batches or rounds, with None for an open
+            end; a (row, arm) table of booleans; or "filled", for wherever an arm's count is not blank.
+        users: Each batch's traffic, for a table of weights or percentages that has no column for it.
+        update_every: The time between the learner's updates, such as "1h", for a log with timestamps.
         encoding: Needed only if the text is not UTF-8, UTF-16 or Windows-1252.
         sheet: Which sheet of a workbook to read.
     """
     options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
-    source = Source(str(path), *options)
+    source = Source(str(path), *options, offered, users, update_every)
     return ActionLog(**_with_warnings(log_from_frame(read_table(path, source, encoding, sheet), source), source))
 
 

@@ -31,6 +31,10 @@ class LogData:
     doubts: tuple[str, ...] = ()
     # The order of the fields in the file's dates, such as "%d %m %Y", for dates that are asked for later.
     date_form: str | None = None
+    # (step, arm) marks; None if every arm always was.
+    offered: np.ndarray | None = None
+    # Whether the counts are only the `probabilities` times each batch's traffic.
+    of_weights: bool = False
 
     @property
     def n_arms(self) -> int:

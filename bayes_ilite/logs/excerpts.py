@@ -27,6 +27,7 @@ def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
         batch_labels=take(log.batch_labels, batches),
         episodes=log.episodes.iloc[kept].reset_index(drop=True),
         probabilities=take(log.probabilities, rows if log.counts is None else batches),
+        offered=take(log.offered, rows if log.counts is None else batches),
         notes=(),
         doubts=(),
     )
@@ -39,7 +40,7 @@ def before(log: ActionLog, batch: int) -> ActionLog:
     cut = {name: getattr(part, name) for name in ("actions", "forced", "rounds", "counts", "rewards")}
     cut = {name: None if values is None else values[:end].copy() for name, values in cut.items()}
     cut["actions"][-1], cut["forced"][-1] = MISSED, False
-    probabilities = (
-        part.probabilities if part.probabilities is None or part.counts is not None else part.probabilities[:end]
-    )
-    return replace(part, **cut, probabilities=probabilities, batch_starts=np.append(part.batch_starts[:-1], end))
+    if part.counts is None:
+        by_step = {name: getattr(part, name) for name in ("probabilities", "offered")}
+        cut |= {name: values[:end] for name, values in by_step.items() if values is not None}
+    return replace(part, **cut, batch_starts=np.append(part.batch_starts[:-1], end))

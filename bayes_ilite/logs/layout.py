@@ -1,6 +1,6 @@
 """Layout: how a log's rows, steps, batches, episodes and subjects relate, and the tallies that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.logs.data import MISSED, LogData
-from bayes_ilite.logs.labels import position_of
+from bayes_ilite.logs.labels import position_of, step_label
+from bayes_ilite.logs.warmup import NO_WARMUP, Warmup
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class Layout:
     """What the package's other layers ask of a log. Everything is a position from 0, never a label."""
 
     log: LogData
+    _warm_rows: dict[Warmup, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def arm_index(self) -> pd.Index:
@@ -31,6 +33,20 @@ class Layout:
     @property
     def step_labels(self) -> Any:
         return self.log.rounds if self.log.counts is None else self.log.batch_labels
+
+    @property
+    def step_rows(self) -> np.ndarray:
+        """The first row of each step, and the total."""
+        return np.arange(len(self.log.actions) + 1) if self.log.counts is None else self.log.batch_starts
+
+    @cached_property
+    def piece_starts(self) -> np.ndarray:
+        """The first row of each *piece*, a part of a batch in which the offer stands; and the total."""
+        offered = self.log.offered
+        if offered is None:
+            return self.log.batch_starts
+        changes = 1 + np.flatnonzero((offered[1:] != offered[:-1]).any(axis=1))
+        return np.union1d(self.log.batch_starts, self.step_rows[changes])
 
     @cached_property
     def episode_pulls(self) -> np.ndarray:
@@ -55,6 +71,20 @@ class Layout:
     def batch_of(self, rows: np.ndarray) -> np.ndarray:
         unbatched = self.log.n_batches == len(self.log.actions)
         return rows if unbatched else np.searchsorted(self.log.batch_starts, rows, side="right") - 1
+
+    def step_of(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.log.counts is None else self.batch_of(rows)
+
+    def offered_at(self, rows: np.ndarray) -> np.ndarray | None:
+        """(row, arm) marks; None if every arm always was."""
+        return None if self.log.offered is None else self.log.offered[self.step_of(rows)]
+
+    def name_row(self, row: int) -> str:
+        """Its step and episode, for a message."""
+        rows = np.array([row])
+        keys = self.log.episodes.iloc[self.episode_of(self.batch_of(rows))[0]].items()
+        step = step_label(self.step_labels[self.step_of(rows)[0]])
+        return f"{self.log.step_name} {step}" + "".join(f" of {name} {label}" for name, label in keys)
 
     def batch_of_steps(self, steps: np.ndarray) -> np.ndarray:
         return self.batch_of(steps) if self.log.counts is None else steps
@@ -83,33 +113,43 @@ class Layout:
         totals = np.cumsum(self.sum_rows(np.concatenate([marks[:1], marks]), weights), axis=0)
         return totals[np.searchsorted(marks, seen)] - totals[np.searchsorted(marks, firsts)]
 
-    def free_rows(self, warmup: int) -> np.ndarray:
-        """Rows that are evidence: chosen by the policy, so not missed, forced or in the warm-up."""
+    def warm_rows(self, warmup: Warmup) -> np.ndarray:
+        """Marks the rows in which the learner plays uniformly."""
+        if warmup not in self._warm_rows:
+            firsts = self.piece_starts[:-1]
+            batches = self.batch_of(firsts)
+            played = batches - self.log.episode_starts[self.episode_of(batches)]
+            rewarded = self.known_before(batches, warmup.delay) if warmup.pulls else np.zeros(1)
+            holds = warmup.holds(played, rewarded, self.offered_at(firsts))
+            self._warm_rows[warmup] = holds.repeat(np.diff(self.piece_starts))
+        return self._warm_rows[warmup]
+
+    def free_rows(self, warmup: Warmup = NO_WARMUP) -> np.ndarray:
+        """Rows that are evidence: not missed, forced, in the warm-up, or with only one arm on offer."""
         free = (self.log.actions != MISSED) & ~self.log.forced
-        if warmup:
-            ends = np.minimum(self.log.episode_starts[:-1] + warmup, self.log.episode_starts[1:])
-            for first, last in zip(
-                self.log.batch_starts[self.log.episode_starts[:-1]], self.log.batch_starts[ends], strict=True
-            ):
-                free[first:last] = False
+        if warmup.batches or warmup.pulls:
+            free &= ~self.warm_rows(warmup)
+        if self.log.offered is not None:
+            free &= (self.log.offered.sum(axis=1) > 1).repeat(np.diff(self.step_rows))
         return free if self.log.counts is None else free & (self.log.counts > 0)
 
-    def free_weights(self, warmup: int) -> np.ndarray:
+    def free_weights(self, warmup: Warmup = NO_WARMUP) -> np.ndarray:
         """How many choices that are evidence each row holds."""
         return self.free_rows(warmup) * (1 if self.log.counts is None else self.log.counts)
 
+    def free_steps(self, warmup: Warmup) -> np.ndarray:
+        free = self.free_rows(warmup)
+        return free if self.log.counts is None else np.logical_or.reduceat(free, self.log.batch_starts[:-1])
+
     def step_counts(self, weights: np.ndarray | None) -> np.ndarray:
         """(step, arm) sums of the rows' weights."""
-        return self.sum_rows(
-            np.arange(len(self.log.actions) + 1) if self.log.counts is None else self.log.batch_starts, weights
-        )
+        return self.sum_rows(self.step_rows, weights)
 
-    def stated_probabilities(self, warmup: int, purpose: str) -> np.ndarray:
+    def stated_probabilities(self, warmup: Warmup, purpose: str) -> np.ndarray:
         """(step, arm) logged probabilities, with NaN where the policy was not in charge."""
         if self.log.probabilities is None:
             raise InputError(f"{purpose} needs a p_<arm> column for each arm, and the log has none")
-        free = self.free_rows(warmup)
-        free = free if self.log.counts is None else np.logical_or.reduceat(free, self.log.batch_starts[:-1])
+        free = self.free_steps(warmup)
         return self.log.probabilities if free.all() else np.where(free[:, None], self.log.probabilities, np.nan)
 
     def references(self, reference: Any) -> np.ndarray:

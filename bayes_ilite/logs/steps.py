@@ -13,7 +13,12 @@ from bayes_ilite.logs.reading import dates
 
 
 def step_table(log: ActionLog, steps: np.ndarray, references: np.ndarray | None, **values: Any) -> pd.DataFrame:
-    """Keys (subject, episode, round or batch, arm, reference), then `values`, each a (step, arm) array."""
+    """Keys (subject, episode, round or batch, arm, reference), then `values`, each a (step, arm) array.
+
+    Where the arms on offer vary, a last column marks them.
+    """
+    if log.offered is not None:
+        values.setdefault("offered", log.offered[steps])
     episode = log.layout.episode_of(log.layout.batch_of_steps(steps))
     table = {name: labels.array.take(episode).repeat(log.n_arms) for name, labels in log.episodes.items()}
     table[log.step_name] = log.layout.step_labels[steps].repeat(log.n_arms)
@@ -46,33 +51,35 @@ def spread_out(length: int, most: int) -> np.ndarray:
 
 def find_steps(log: ActionLog, labels: Any, episode: int | None = None) -> np.ndarray:
     """The steps with these round numbers or batch labels: in the order given within one episode, else sorted."""
-    labels = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-    if not labels:
-        raise InputError(f"no {log.step_name} was asked for")
     first, last = (0, None) if episode is None else log.layout.step_starts[episode : episode + 2]
     known = pd.Index(log.layout.step_labels[first:last], copy=False)
+    steps, wanted = _find(labels, known, log.step_name, log.date_form)
+    return steps if episode is None else first + steps[known[steps].get_indexer(wanted)]
+
+
+def batch_steps(log: ActionLog, labels: Any) -> np.ndarray:
+    """The first step of each batch, or of those with these labels."""
+    known = pd.Index(log.batch_labels)
+    batches = np.arange(log.n_batches) if labels is None else _find(labels, known, "batch", log.date_form)[0]
+    return log.layout.step_of(log.batch_starts[batches])
+
+
+def named_by_batch(table: pd.DataFrame, log: ActionLog, steps: np.ndarray) -> pd.DataFrame:
+    """A `step_table` with batches in place of rounds."""
+    labels = pd.Index(log.batch_labels)[log.layout.batch_of_steps(steps)].repeat(log.n_arms)
+    return table.rename(columns={"round": "batch"}).assign(batch=labels)
+
+
+def _find(labels: Any, known: pd.Index, name: str, date_form: str | None) -> tuple[np.ndarray, pd.Index]:
+    """Their sorted positions, and the labels in the log's form."""
+    labels = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    if not labels:
+        raise InputError(f"no {name} was asked for")
     dated = isinstance(known, pd.DatetimeIndex)
-    wanted = (
-        pd.DatetimeIndex([_as_date(label, known, log.date_form) for label in labels]) if dated else pd.Index(labels)
-    )
+    wanted = pd.DatetimeIndex([dates.asked_for(x, known, date_form) for x in labels]) if dated else pd.Index(labels)
     steps = np.flatnonzero(known.isin(wanted))
     absent = np.flatnonzero(~wanted.isin(known[steps]))
     if len(absent):
         span = f"they run from {step_label(known[0])} to {step_label(known[-1])}"
-        raise InputError(f"the log has no {log.step_name} {step_label(labels[absent[0]])}: {span}")
-    return steps if episode is None else first + steps[known[steps].get_indexer(wanted)]
-
-
-def _as_date(label: Any, known: pd.DatetimeIndex, form: str | None) -> Any:
-    """By the local clock, and with its fields in the log's order where that matters."""
-    found = dates.full_dates(pd.Series([label])) if isinstance(label, str) else None
-    if found is None:
-        return pd.to_datetime(label, errors="coerce").tz_localize(None)
-    as_in_log = {own: date for own, date in found.local.items() if own.lower() == str(form).lower()}
-    readings = {date[0] for date in (as_in_log or found.local).values()}
-    present = [date for date in readings if date in known]
-    if len(present) > 1:
-        raise InputError(
-            f"{label!r} could be {' or '.join(map(step_label, sorted(present)))}; write it as one of those"
-        )
-    return min(present or readings)
+        raise InputError(f"the log has no {name} {step_label(labels[absent[0]])}: {span}")
+    return steps, wanted

@@ -13,7 +13,6 @@ import numpy as np
 import pymc as pm
 
 from bayes_ilite.compiled.announcing import announcing_compilation
-from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parts import Accuracy
@@ -79,7 +78,7 @@ def build_model(
     log: ActionLog,
     learner: Learner,
     *,
-    evidence: str = "actions",
+    evidence: str | None = None,
     resolution: float | None = None,
     probability_draws: int | None = None,
 ) -> Any:
@@ -111,12 +110,12 @@ def add_beliefs(log: ActionLog, learner: Learner, *, resolution: float | None = 
         if _enclosing_model(learner) is None:
             raise InputError("add_beliefs must be called inside `with pm.Model():`")
         beliefs = _add_beliefs(problem, has_likelihood=False)
-    return LatentBeliefs(*beliefs, problem.evidence.observed.copy(), log.batch_starts[problem.epochs.first_batch])
+    return LatentBeliefs(*beliefs, problem.evidence.observed.copy(), problem.epochs.first_row.copy())
 
 
 def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | None = None) -> tuple[Any, Any, Any]:
     """The means, their σ, and ln q."""
-    log, epochs, parts, model = problem.log, problem.epochs, problem.learner.parts, pm.modelcontext(None)
+    log, epochs, parts, model = problem.log, problem.epochs, problem.parts, pm.modelcontext(None)
     _make_room(problem)
     sources, drawn = adopt_variables(problem)
     coordinates = found or Coordinates(problem, drawn)
@@ -132,7 +131,7 @@ def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | No
     hidden = whitened_normal(HIDDEN, ("slot",), Framed(frame, prior, coordinates.delta(parameters)))
     latent = add_up(prior.colour(hidden), epochs.slot_of, *frame.paths)[0]
 
-    values, pulls = problem.values(parameters, epochs.epoch_episode, latent), data(problem.epoch_pulls, latent)
+    values, pulls = problem.given_in(parameters, beside=latent)
     sums = parts.beliefs.sums_at(values, pulls, latent)
     mean, sd = parts.beliefs.after(values, pulls, sums)
     accuracy = problem.accuracy if has_likelihood else Accuracy(np.ones(epochs.slot_of.shape, dtype=bool))

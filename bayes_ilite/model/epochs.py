@@ -1,11 +1,11 @@
 """Epochs and cells: which stretches of a log share one set of beliefs, and which latent values stand for them.
 
 A *cell* is a run of one arm's pull counts, with one latent value: the average over the run. An
-*epoch* is a run of batches in which no arm leaves its cell. A *slot* is a position in the latent
-vector: first one for each episode and arm, holding its true mean, then one for each cell.
+*epoch* is a run of rows in which no arm leaves its cell and the same arms are on offer. A *slot* is a position
+in the latent vector: first one for each episode and arm, holding its true mean, then one for each cell.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,12 +20,12 @@ DEFAULT_RESOLUTION = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Epochs:
-    """Per epoch: its first batch and each arm's slot. Per slot: its episode, its arm and its range of pull counts.
+    """Per epoch: its first row and each arm's slot. Per slot: its episode, its arm and its range of pull counts.
 
     The cells of an episode are ordered by their last epoch. An arm with no pulls uses its true mean's slot.
     """
 
-    first_batch: np.ndarray
+    first_row: np.ndarray
     slot_of: np.ndarray
     episode: np.ndarray
     arm: np.ndarray
@@ -50,6 +50,10 @@ class Epochs:
         """The first cell's slot for each episode, and the number of slots."""
         episodes = self.episode[self.n_world - 1] + 1
         return self.n_world + np.searchsorted(self.episode[self.n_world :], np.arange(episodes + 1))
+
+    def holding(self, rows: np.ndarray) -> np.ndarray:
+        """The last epoch to begin by each row, or the first of all."""
+        return np.maximum(np.searchsorted(self.first_row, rows, side="right") - 1, 0)
 
     @cached_property
     def last_epoch(self) -> np.ndarray:
@@ -108,19 +112,18 @@ def _find_breaks(
     return spans[:epochs], opens[:epochs]
 
 
-def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution: float) -> Epochs:
-    """`informative` marks the batches that are evidence. Resolution 0 gives every pull count its own cell."""
+def find_epochs(log: ActionLog, evidence: np.ndarray, delay: int, resolution: float) -> Epochs:
+    """`evidence` marks the rows that are. Resolution 0 gives every pull count its own cell."""
     arms = log.n_arms
+    informative = (
+        evidence if log.n_batches == len(evidence) else np.logical_or.reduceat(evidence, log.batch_starts[:-1])
+    )
     room = min(int(np.count_nonzero(informative)), limits.CURVATURE_CELLS // arms**2)
     counts = np.empty(0, dtype=np.int64) if log.counts is None else log.counts
     given = (log.actions, counts, informative, log.batch_starts, log.episode_starts)
     spans, opens = _find_breaks(*given, delay, resolution, arms, room + 1)
     found = len(spans)
-    if found > room:
-        raise InputError(
-            f"the model would need more than {room:,} epochs for {arms} arms, which is past its size limit; "
-            "give the log in batches, raise resolution=, or fit fewer episodes at a time"
-        )
+    _require_room(found, arms)
     pulls = log.layout.known_before(spans.ravel(), delay).reshape(found, 2, arms)
     closes = np.vstack([opens[1:], np.ones((1, arms), dtype=bool)])
     opened_in = np.maximum.accumulate(np.where(opens, np.arange(found)[:, None], 0), axis=0)
@@ -130,11 +133,30 @@ def find_epochs(log: ActionLog, informative: np.ndarray, delay: int, resolution:
     world = np.arange(log.n_episodes * arms)
     by_opening = episode[:, None] * arms + np.arange(arms)
     by_opening[opened_in[last, arm], arm] = len(world) + np.arange(len(arm))
-    return Epochs(
-        first_batch=spans[:, 0].copy(),
+    epochs = Epochs(
+        first_row=log.batch_starts[spans[:, 0]],
         slot_of=np.take_along_axis(by_opening, opened_in, axis=0),
         episode=np.concatenate([world // arms, episode[last]]),
         arm=np.concatenate([world % arms, arm]),
         low=np.concatenate([0 * world, low[last, arm]]),
         high=np.concatenate([0 * world, pulls[last, 1, arm]]),
     )
+    return epochs if log.offered is None else _split_by_offer(epochs, log, evidence)
+
+
+def _split_by_offer(epochs: Epochs, log: ActionLog, evidence: np.ndarray) -> Epochs:
+    """The new epochs share the cells, so there are no more latent values."""
+    starts = log.layout.piece_starts[:-1]
+    starts = starts[np.logical_or.reduceat(evidence, starts)]
+    whole, offered = epochs.holding(starts), np.asarray(log.layout.offered_at(starts))
+    new = np.append(True, (np.diff(whole) > 0) | (offered[1:] != offered[:-1]).any(axis=1))
+    _require_room(int(new.sum()), log.n_arms)
+    return replace(epochs, first_row=starts[new], slot_of=epochs.slot_of[whole[new]])
+
+
+def _require_room(epochs: int, arms: int) -> None:
+    if epochs > (most := limits.CURVATURE_CELLS // arms**2):
+        raise InputError(
+            f"the model would need more than {most:,} epochs for {arms} arms, which is past its size limit; "
+            "give the log in batches, raise resolution=, or fit fewer episodes at a time"
+        )

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.links import link
+from bayes_ilite.learner.offers import if_offered
 from bayes_ilite.learner.parts import Accuracy, Parts, Values
 from bayes_ilite.model import whitening
 from bayes_ilite.model.evidence import Evidence
@@ -109,11 +110,12 @@ class Laplace:
         problem, evidence = self.problem, self.evidence
         shares = (evidence.counts + 0.5 / problem.log.n_arms) / (evidence.exposure + 0.5)
         shares /= shares.sum(axis=1, keepdims=True)
+        values = problem.given_in(parameters)[0]
         for adjustment in reversed(self.parts.adjustments):
             if not adjustment.hides_tiny:
-                shares = adjustment.undo(problem.values(parameters, problem.epochs.epoch_episode), shares)
+                shares = adjustment.undo(values, shares)
         z = scores(self.parts.policy.link or link("phi"), np.clip(np.nan_to_num(shares), 1e-100, None))
-        precision = np.minimum(evidence.counts, 1e4) * np.abs(1 - shares) + 0.05
+        precision = if_offered(values, np.minimum(evidence.counts, 1e4) * np.abs(1 - shares) + 0.05, 0)
         # A heavy-tailed link is flat where its scores are large.
         guess = self.least_squares(parameters, z, precision / (1 + (z / 8) ** 2))[0]
         # A user's own policy may be nothing like a link.
@@ -170,8 +172,7 @@ class Laplace:
     def _evidence_at(
         self, parameters: Parameters, latent: np.ndarray, part: slice
     ) -> tuple[Values, np.ndarray, np.ndarray]:
-        problem = self.problem
-        values, pulls = problem.values(parameters, problem.epochs.epoch_episode[part]), problem.epoch_pulls[part]
+        values, pulls = self.problem.given_in(parameters, part)
         return values, pulls, self.parts.beliefs.sums_at(values, pulls, latent)
 
     def _log_probabilities(self, parameters: Parameters, latent: np.ndarray, part: slice) -> np.ndarray:

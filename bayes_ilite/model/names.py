@@ -30,7 +30,7 @@ def model_coords(setting: Setting) -> dict[str, np.ndarray]:
     log, epochs, hierarchy = setting.log, setting.epochs, setting.hierarchy
     sizes = {
         "episode": log.n_episodes,
-        "epoch": len(epochs.first_batch),
+        "epoch": len(epochs.first_row),
         "slot": setting.n_slots,
         "cell": setting.n_slots - epochs.n_world,
     }

@@ -8,6 +8,7 @@ import numpy as np
 from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.values import most_on_offer
 from bayes_ilite.logs.action_log import ActionLog
 
 SHARED, BY_SUBJECT, BY_EPISODE = "shared", "subject", "episode"
@@ -97,4 +98,4 @@ def require_in_range(name: str, drawn: Parameter, setting: Any, origin: str) -> 
         )
     for adjustment in setting.learner.parts.adjustments:
         if [field.name for field in adjustment.fields] == [name]:
-            adjustment.validate({name: values}, setting.log.n_arms)
+            adjustment.validate({name: values}, most_on_offer(setting.log.n_arms, setting.log.offered))

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
 from bayes_ilite.model.anchor import RoughPrior, find_anchor
 from bayes_ilite.model.bending import bend
+from bayes_ilite.model.evidence import least_shares
 from bayes_ilite.model.following import Following, Ruler
 from bayes_ilite.model.frame import Frame
 from bayes_ilite.model.laplace import Laplace
@@ -76,18 +77,17 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
 
     A gentle slope has its mode there. An optimist needs none, since its arms press on the wall from both sides.
     """
-    evidence, parts = problem.evidence, problem.learner.parts
-    values = problem.values(parameters, problem.epochs.epoch_episode)
+    evidence, parts, values = problem.evidence, problem.parts, problem.given_in(parameters)[0]
     if isinstance(parts.policy, HardMaximum) and is_walled(parts, values):
         parts = replace(parts, policy=type(parts.policy)(_BEHIND_A_WALL))
     if evidence.updates:
         kept = np.minimum(1, _CHOICES_AN_UPDATE * np.bincount(evidence.updates.epoch)[:, None] / evidence.exposure)
         evidence = replace(evidence, exposure=kept * evidence.exposure, slope=kept, updates=None)
-    floor = values.get("floor")
-    if floor is None:
+    if "floor" not in values or evidence.unadjusted:
         return Laplace(problem, parts, evidence)
+    floor = least_shares(values, problem.log.n_arms)
     held = evidence.held_at(floor)
-    exposure = np.where(held, 0.5 / floor, evidence.exposure)
+    exposure = np.where(held, 0.5 / np.where(held, floor, 1), evidence.exposure)
     gentle = replace(
         evidence, exposure=exposure, slope=evidence.slope * ~held, offset=evidence.offset * ~held, apart=held
     )

@@ -1,6 +1,6 @@
 """One log, learner and kind of evidence, laid out in epochs and slots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +13,13 @@ from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.parts import Accuracy
-from bayes_ilite.learner.values import known_values, stated, unknowns
+from bayes_ilite.learner.offers import offering
+from bayes_ilite.learner.parts import Accuracy, Parts
+from bayes_ilite.learner.values import known_values, most_on_offer, stated, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.model.epochs import Epochs
-from bayes_ilite.model.evidence import Evidence, gather_evidence, soften_floor
+from bayes_ilite.model.evidence import Evidence, least_shares, soften_floor
+from bayes_ilite.model.gathering import gather_evidence
 from bayes_ilite.model.parameters import BY_SUBJECT, SHARED, Parameter, Parameters, Source
 from bayes_ilite.model.paths import Paths, make_paths
 from bayes_ilite.model.ruling_out import require_one_arm_a_batch, without_opening
@@ -68,7 +70,7 @@ class Setting:
 
     @cached_property
     def known(self) -> dict[str, np.ndarray]:
-        return known_values(self.learner, self.log.arms)
+        return known_values(self.learner, self.log.arms, self.log.offered)
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
@@ -87,6 +89,16 @@ class Setting:
         known = {name: data(value, beside, (0,) * (len(value) == 1)) for name, value in self.known.items()}
         return known | {name: parameter.at(self.log, episodes) for name, parameter in parameters.items()}
 
+    def given_in(
+        self, parameters: Parameters, epochs: Any = slice(None), beside: Any = None, by_draw: bool = False
+    ) -> tuple[dict[str, Any], Any]:
+        """The parts' `values` and the pulls in these epochs; `by_draw` puts an axis for draws before the arm."""
+        rows = (epochs, None) if by_draw else epochs
+        offered = self.log.layout.offered_at(self.epochs.first_row)
+        values = self.values(parameters, self.epochs.epoch_episode[epochs], beside)
+        offered = None if offered is None else data(offered[rows], beside)
+        return offering(values, offered), data(self.epoch_pulls[rows], beside)
+
     def gaps(self, mean: Any) -> Any:
         """From (..., epoch, arm) means, behind each episode's most pulled arm."""
         is_reference = np.eye(self.log.n_arms)[self.log.layout.references(None)[self.epochs.epoch_episode]]
@@ -102,6 +114,12 @@ class Setting:
         values, sources = self.hierarchy.values(normals), self.unknown_sources
         return {name: Parameter(sources[name].level, xp.moveaxis(value, -2, 0)) for name, value in values.items()}
 
+    def softened(self, evidence: Evidence) -> Evidence:
+        """As the sampler has it, unless the resolution is 0."""
+        if "floor" not in self.known or evidence.unadjusted:
+            return evidence
+        return soften_floor(evidence, least_shares(self.given_in({})[0], self.log.n_arms))
+
     def slot_prior(self, parameters: Parameters, beside: Any = None) -> SlotPrior:
         log, world = self.log, self.epochs.n_world
         sd, mixing = self.learner.parts.beliefs.world_prior(self.values(parameters, np.arange(log.n_episodes), beside))
@@ -113,6 +131,11 @@ class Setting:
 @dataclass(frozen=True, eq=False)
 class Problem(Setting):
     evidence: Evidence
+
+    @cached_property
+    def parts(self) -> Parts:
+        """Those that lead to what was observed."""
+        return self.learner.parts.up_to_policy if self.evidence.unadjusted else self.learner.parts
 
     @cached_property
     def by_pulls(self) -> np.ndarray:
@@ -140,27 +163,28 @@ def _require_an_update(log: ActionLog, delay: int) -> None:
 
 
 def pose(
-    log: ActionLog, learner: Learner, evidence: str, resolution: float | None, probability_draws: int | None
+    log: ActionLog, learner: Learner, evidence: str | None, resolution: float | None, probability_draws: int | None
 ) -> Problem:
     require_log(log)
     learner = as_learner(learner, log)
-    learner.parts.require_fittable(log.n_arms)
+    learner.parts.require_fittable(most_on_offer(log.n_arms, log.offered))
+    is_hard = isinstance(learner.parts.policy, HardMaximum)
+    evidence = evidence if evidence is not None else "probabilities" if log.of_weights and not is_hard else "actions"
     learner.parts.beliefs.require_world(stated(learner))
     _require_an_update(log, learner.delay)
     if not learner.parts.beliefs.has_prior:
-        log = without_opening(log, learner.warmup, learner.delay)
-    if isinstance(learner.parts.policy, HardMaximum):
+        log = without_opening(log, learner.warming)
+    if is_hard:
         if evidence == "probabilities":
             raise InputError("a hard maximum's probabilities say only which arm led; use evidence='actions'")
         if learner.allocation == "rounded":
             raise UnsupportedError("the fit does not support a hard maximum with allocation='rounded'")
         if learner.rewards == "gaussian" and not learner.parts.plays_every_arm:
-            require_one_arm_a_batch(log, learner.warmup, learner.delay)
+            require_one_arm_a_batch(log, learner.warming)
     gathered = gather_evidence(log, learner, evidence, resolution, probability_draws)
-    floor = known_values(learner, log.arms).get("floor")
-    if floor is not None and resolution != 0:
-        gathered = soften_floor(gathered, floor[0])
     problem = Problem(log, learner, gathered.epochs, gathered)
+    if resolution != 0:
+        problem = replace(problem, evidence=problem.softened(gathered))
     size = sum(np.prod(shape) for shape in problem.hierarchy.shapes.values())
     if size > limits.UNKNOWNS:
         raise InputError(

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ilite.arrays import xp
-from bayes_ilite.compiled.data import data
+from bayes_ilite.compiled.data import data, numbers_of
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.offers import OFFERED, if_offered
 from bayes_ilite.learner.parts import Parts, Values
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.epochs import Epochs
@@ -26,7 +27,7 @@ _LOG_ZERO = -700.0
 
 
 class LeaderLikelihood(NamedTuple):
-    """By update: ln p; ln q of the leader and of any other arm; and the chance of a tie."""
+    """By update and arm: ln p; its ln q if it leads, and if another does; and by update the chance of a tie."""
 
     log_p: Any
     leader: Any
@@ -34,8 +35,8 @@ class LeaderLikelihood(NamedTuple):
     tie: Any
 
     def by_row(self, observed: Any, log_q: Any) -> Any:
-        size = observed.sum(axis=-1, keepdims=True)
-        led = xp.logsumexp(self.log_p + observed * self.leader + (size - observed) * self.other, axis=-1)
+        led = xp.logsumexp(self.log_p + observed * (self.leader - self.other), axis=-1)
+        led = led + (observed * self.other).sum(axis=-1)
         either = xp.logaddexp(xp.log1p(-self.tie) + led, xp.log(self.tie) + (observed * log_q).sum(axis=-1))
         return either + log_orders(observed)
 
@@ -55,18 +56,22 @@ class Updates:
 
     @classmethod
     def of(cls, log: ActionLog, learner: Learner, epochs: Epochs) -> "Updates":
-        counts = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(learner.warmup))
-        batches = np.flatnonzero(counts.any(axis=1))
-        epoch = np.searchsorted(epochs.first_batch, batches, side="right") - 1
-        return cls(epoch, counts[batches], ~epochs.high[epochs.slot_of[epoch]].any(axis=1))
+        starts = log.layout.piece_starts
+        counts = log.layout.sum_rows(starts, log.layout.free_weights(learner.warming))
+        used = np.flatnonzero(counts.any(axis=1))
+        epoch, offered = epochs.holding(starts[used]), log.layout.offered_at(starts[used])
+        rewarded = epochs.high[epochs.slot_of[epoch]] > 0
+        return cls(epoch, counts[used], ~(rewarded if offered is None else rewarded & offered).any(axis=1))
 
     def likelihood(self, parts: Parts, values: Values, log_p: Any) -> LeaderLikelihood:
         """From (epoch, ..., arm) ln p; the result's update axis is the last but one.
 
-        The adjustments treat all arms alike, so the first stands for any leader.
+        An arm's share is the same whichever other arm leads, so the first two on offer stand for any leader.
         """
-        first_leads = data(np.where(np.arange(self.counts.shape[1]), _LOG_ZERO, 0.0), log_p)
-        given = parts.after_policy(values, xp.zeros_like(log_p) + first_leads)
-        log_p, given = (xp.moveaxis(x[data(self.epoch, x)], 0, -2) for x in (log_p, given))
+        rank = numbers_of(values.get(OFFERED, np.ones(self.counts.shape[1], dtype=bool))).cumsum(axis=-1)
+        leads = (if_offered(values, data(np.where(rank == k, 0.0, _LOG_ZERO), log_p), _LOG_ZERO) for k in (1, 2))
+        other = xp.minimum(*(parts.after_policy(values, xp.zeros_like(log_p) + first) for first in leads))
+        leader = xp.log1p(xp.exp(other) - xp.exp(other).sum(axis=-1, keepdims=True))
+        by_update = (xp.moveaxis(x[data(self.epoch, x)], 0, -2) for x in (log_p, leader, other))
         tie = np.where(self.blind, 1 - _CHANCE_OF_A_TIE, _CHANCE_OF_A_TIE)
-        return LeaderLikelihood(log_p, given[..., 0, None], given[..., 1, None], tie)
+        return LeaderLikelihood._make([*by_update, tie])

@@ -15,6 +15,7 @@ from bayes_ilite.results.weighing import labels_of
 
 _SCHEDULE = {
     "warmup": "It plays uniformly until it has made {} updates.",
+    "warmup_pulls": "It plays uniformly while an arm on offer has fewer than {} rewards.",
     "delay": "Rewards reach it {} updates late.",
 }
 _SOFTENED = f"The fit blurs its hard maximum over {SOFTNESS:g} of each sd."
@@ -43,14 +44,15 @@ def _sentences(learner: Learner) -> list[str]:
 
 
 def assumptions(fit: Fit) -> list[str]:
-    members, record = candidates_of(fit.learner), fit.posterior.record
+    members, record = candidates_of(fit.learner, fit.log), fit.posterior.record
     holders: dict[str, list[str]] = defaultdict(list)
     for label, member in zip(labels_of(members), members, strict=True):
         for sentence in _sentences(member):
             holders[sentence].append(label)
     own = "Your own model may change how the choices follow from these beliefs and probabilities."
     return [
-        f"The learner chooses by {fit.learner.parts.policy.wording}, never forgets, and faces arms that do not change.",
+        f"The learner chooses by {fit.learner.parts.policy.wording} and never forgets. The true means do not change.",
+        *["It chooses among the arms on offer, and keeps what it knows of the others."] * (fit.log.offered is not None),
         *(text if len(some) == len(members) else f"For {', '.join(some)}: {text}" for text, some in holders.items()),
         *[own] * (not record.replayable),
         f"The evidence is {record.evidence}.",

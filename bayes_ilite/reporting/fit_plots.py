@@ -19,7 +19,7 @@ from bayes_ilite.reporting.style import BLUE, GREY, MOST_PANELS, RED, literal
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.learnt import learnt
-from bayes_ilite.results.summaries import relevant_rows
+from bayes_ilite.results.shares import relevant_rows
 from bayes_ilite.results.tables import GRID_STEPS, believed_best_at, gaps_at
 from bayes_ilite.simulation.run import Run
 
@@ -42,7 +42,8 @@ def plot_gaps(
 
     By default it shows the first episode's 30 most pulled arms.
     A rug shows the arm's pulls. The relevant ones are the closed form's if given, else those where
-    the fitted probabilities of the arm and the reference are both at least 0.2.
+    the fitted probabilities of the arm and the reference are both at least 0.2. Where an arm was not on offer,
+    its panel is shaded and has no line.
     """
     log, number = fit.log, _episode(fit.log, episode, subject)
     reference, steps = fit.posterior.references[number], _plotted_steps(log, number)
@@ -58,6 +59,8 @@ def plot_gaps(
     marked = closed_form.relevant_pulls.nonzero()[0] if closed_form else relevant_rows(fit.posterior, number, reference)
     for place, (arm, panel) in enumerate(zip(shown, axes, strict=True)):
         rows, name = gaps.iloc[arm :: log.n_arms], f"arm {literal(log.arms[arm])}"
+        absent = _absent(log, steps, arm)
+        hidden = np.where(absent, np.nan, 0)
         line = style.series_style(place if ax else 0)
         band = {
             "color": line["color"],
@@ -65,10 +68,10 @@ def plot_gaps(
             "linewidth": 0,
             "label": None if ax else f"{prob:.0%} interval",
         }
-        panel.fill_between(time, rows["lower"], rows["upper"], **band)
+        panel.fill_between(time, rows["lower"] + hidden, rows["upper"] + hidden, **band)
         panel.plot(
             time,
-            rows["mean"],
+            rows["mean"] + hidden,
             **line,
             marker="." if len(steps) < 40 else None,
             label=name if ax else "posterior mean",
@@ -76,7 +79,7 @@ def plot_gaps(
         if true_gaps is not None:
             panel.plot(
                 time,
-                true_gaps[:, arm],
+                true_gaps[:, arm] + hidden,
                 color="black",
                 linewidth=1,
                 label="truth" if not (ax and place) else None,
@@ -94,9 +97,12 @@ def plot_gaps(
         style.format_time(panel, log.layout.step_labels[:1], log_time)
         if not ax:
             panel.set_title(name, loc="left", fontsize="medium")
+            _shade(panel, time, absent)
+            _fit_to_rewarded(panel, fit, steps, [arm], gaps)
             _rug(panel, log, number, arm, marked)
     labels = (_time_label(log, number), f"believed gap behind arm {literal(log.arms[reference])}")
     if ax:
+        _fit_to_rewarded(ax, fit, steps, shown, gaps)
         ax.set(xlabel=labels[0], ylabel=labels[1])
         ax.legend(frameon=False, fontsize="small", ncols=1 + len(shown) // 8)
     else:
@@ -114,11 +120,14 @@ def plot_gap_density(
     means, reference = next(fit.posterior.means(step))[1][0], fit.posterior.references[number]
     gaps = means[:, [reference]] - means
     shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
+    absent = {arm: _absent(log, step, arm)[0] for arm in shown}
     figure, ax = style.single(ax, 1.6 + 0.3 * len(shown))
     for row, arm in enumerate(shown):
-        _ridge(ax, gaps[:, arm], -row, color=BLUE)
+        _ridge(ax, gaps[:, arm], -row, color=GREY if absent[arm] else BLUE)
     ax.axvline(0, color=GREY, linewidth=0.6)
-    ax.set_yticks(-np.arange(len(shown)), [f"arm {literal(log.arms[arm])}" for arm in shown])
+    ax.set_yticks(
+        -np.arange(len(shown)), [f"arm {literal(log.arms[a])}" + "\n(not on offer)" * int(absent[a]) for a in shown]
+    )
     when = f"{log.step_name} {literal(step_label(log.layout.step_labels[step[0]]))}"
     ax.set_xlabel(f"believed gap behind arm {literal(log.arms[reference])} at {when}")
     return figure
@@ -127,14 +136,26 @@ def plot_gap_density(
 def plot_believed_best(
     fit: Fit, *, log_time: bool = False, episode: Any = None, subject: Any = None, ax: Axes | None = None
 ) -> Figure:
-    """`fit.believed_best()` over time. Past seven arms, all but the six likeliest are added together."""
+    """`fit.believed_best()` over time. Past seven arms, all but the six likeliest are added together.
+
+    An arm has no line where it was not on offer.
+    """
     log, number = fit.log, _episode(fit.log, episode, subject)
     steps = _plotted_steps(log, number)
     chances, time = believed_best_at(fit.posterior, steps), _time(log, number, steps)
     leaders = np.arange(log.n_arms) if log.n_arms <= 7 else np.argsort(-chances.mean(axis=0))[:6]
     figure, panel = style.single(ax)
     for place, arm in enumerate(leaders):
-        panel.plot(time, chances[:, arm], **style.series_style(place), label=f"arm {literal(log.arms[arm])}")
+        shown = np.where(_absent(log, steps, arm), np.nan, chances[:, arm])
+        dot = None if log.offered is None else "."
+        panel.plot(
+            time,
+            shown,
+            marker=dot,
+            markersize=4 if len(steps) < 40 else 1,
+            **style.series_style(place),
+            label=f"arm {literal(log.arms[arm])}",
+        )
     if len(leaders) < log.n_arms:
         rest = 1 - chances[:, leaders].sum(axis=1)
         panel.plot(time, rest, color=GREY, linewidth=1, label=f"any of the other {log.n_arms - len(leaders)}")
@@ -170,6 +191,8 @@ def plot_shares(
         )
         ax.plot(time, rows["fitted"], color=BLUE, label="fitted")
         ax.plot(time, rows["observed"], "o", color="black", markersize=3, label="observed")
+        if log.offered is not None:
+            _shade(ax, time, ~rows["offered"].to_numpy())
         ax.set_title(f"arm {literal(log.arms[arm])}", loc="left", fontsize="medium")
         style.format_time(ax, every[:1], log_time)
     style.label_axes(figure, _time_label(log, number), "share of the free choices")
@@ -238,6 +261,34 @@ def _time_label(log: ActionLog, episode: int) -> str:
     first, last = log.layout.step_starts[episode : episode + 2]
     counted = "" if style.is_a_scale(log.layout.step_labels[first:last]) else ", counted from 1"
     return ("date" if dated else log.step_name + counted) + (f" ({keys})" if keys else "")
+
+
+def _absent(log: ActionLog, steps: np.ndarray, arm: int) -> np.ndarray:
+    return np.zeros(len(steps), dtype=bool) if log.offered is None else ~log.offered[steps, arm]
+
+
+def _shade(ax: Axes, time: np.ndarray, absent: np.ndarray) -> None:
+    """Each marked step, out to halfway to its neighbours."""
+    if absent.any():
+        edges = np.concatenate([time[:1], time[:-1] + (time[1:] - time[:-1]) / 2, time[-1:]])
+        band: dict[str, Any] = {"color": GREY, "alpha": 0.18, "linewidth": 0, "transform": ax.get_xaxis_transform()}
+        ax.fill_between(edges.repeat(2)[1:-1], 0, 1, where=absent.repeat(2), label="not on offer", **band)
+
+
+def _fit_to_rewarded(ax: Axes, fit: Fit, steps: np.ndarray, arms: list[int], gaps: pd.DataFrame) -> None:
+    """A newcomer's Beta prior is so far from the rates that its first gap would flatten all the others."""
+    log, layout = fit.log, fit.log.layout
+    if log.offered is None or fit.learner.rewards != "bernoulli":
+        return
+    batches = layout.batch_of_steps(steps)
+    rewarded = layout.known_before(batches, fit.learner.delay) > 0
+    kept = (rewarded & log.offered[steps])[:, arms] & rewarded[
+        :, fit.posterior.references[layout.episode_of(batches[:1])]
+    ]
+    ends = gaps[["lower", "upper"]].to_numpy().reshape(len(steps), log.n_arms, 2)[:, arms][kept]
+    low, high = ends.min(initial=0), ends.max(initial=0)
+    if high > low:
+        ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
 
 
 def _rug(ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray) -> None:

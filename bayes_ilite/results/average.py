@@ -12,7 +12,7 @@ from scipy.special import softmax
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.results.posterior import Posterior
-from bayes_ilite.results.variables import dataset, parameter_variables
+from bayes_ilite.results.variables import parameter_variables
 
 SAMPLED, NEGLIGIBLE, RULED_OUT, UNSUPPORTED = "sampled", "negligible", "ruled out", "unsupported"
 # The statistic that says which candidate each draw is from.
@@ -104,7 +104,7 @@ class Average(Posterior):
     def by_learner(self) -> list[tuple[Posterior, np.ndarray]]:
         picks = self.statistics[PICKS].ravel()
         whole = ((found.posterior, np.flatnonzero(picks == k)) for k, found in enumerate(self.candidates))
-        return [(_only(member, places), places) for member, places in whole if member is not None]
+        return [(member.only(places), places) for member, places in whole if member is not None]
 
     @property
     def predicts(self) -> bool:
@@ -135,11 +135,3 @@ class Average(Posterior):
         """From each member's (..., draw, arm) values."""
         places = np.concatenate([places for _, places in self.by_learner])
         return np.concatenate(parts, axis=-2)[..., places.argsort(), :]
-
-
-def _only(posterior: Posterior, places: np.ndarray) -> Posterior:
-    def taken(values: np.ndarray) -> np.ndarray:
-        return values.reshape(posterior.n_draws, *values.shape[2:])[None, places]
-
-    variables = {str(name): (x.dims[2:], taken(x.to_numpy())) for name, x in posterior.variables.data_vars.items()}
-    return replace(posterior, latent=taken(posterior.latent), variables=dataset(variables, (1, len(places))))

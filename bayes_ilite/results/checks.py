@@ -29,6 +29,8 @@ _FLAG_BELOW = 0.006
 _BUDGET = 80_000
 _MOST_EPISODES = 200
 _WINDOW = 20
+# A share that is neither negligible nor the leader's, and a movement far past any that chance alone gives.
+_MIDDLING, _LIVELY = (0.02, 0.6), 3.0
 
 # What a value below, and above, the replicates' suggests.
 _MEANINGS = {
@@ -39,7 +41,7 @@ _MEANINGS = {
     "run length": ("it leaves a lesser arm too promptly", "it stays on a lesser arm for too long"),
     "late exploration": (
         "it settles sooner than it should",
-        "it keeps exploring; try a lapse, a floor or a temperature",
+        "it keeps exploring; try a lapse, a floor, a reserved share or a temperature",
     ),
     "reversal": (
         "its shares are too steady",
@@ -49,6 +51,7 @@ _MEANINGS = {
         "the shares are too even; try allocation='rounded'",
         "the shares jump about too much",
     ),
+    "steadiest share's movement": ("an arm's traffic seems fixed; try a reserved share, for a holdout, or a floor", ""),
 }
 
 Ratio = tuple[np.ndarray, np.ndarray]
@@ -76,14 +79,29 @@ def _count_statistics(counts: np.ndarray) -> dict[str, Ratio]:
     sizes = quarters.sum(axis=2)
     favourite = quarters[:, :2].sum(axis=1).argmax(axis=1)
     fall = (quarters[:, 1] / sizes[:, 1, None] - quarters[:, 3] / sizes[:, 3, None]).max(axis=1)
-    late = counts[:, stretches // 2 :]
-    totals = late.sum(axis=2, keepdims=True)
-    jumps = (np.diff(np.sqrt(late / totals), axis=1) ** 2).sum(axis=2) / (1 / totals[:, 1:, 0] + 1 / totals[:, :-1, 0])
+    jumps = _jumps(counts[:, stretches // 2 :]).sum(axis=2)
     return {
         "late exploration": (sizes[:, 3] - quarters[np.arange(runs), 3, favourite], sizes[:, 3]),
         "reversal": (fall, np.ones(runs)),
-        "spread between batches": (np.log1p(4 * jumps).sum(axis=1), np.full(runs, jumps.shape[1])),
+        "spread between batches": (np.log1p(jumps).sum(axis=1), np.full(runs, jumps.shape[1])),
     }
+
+
+def _steadiest_share(counts: np.ndarray) -> dict[str, Ratio]:
+    """For (run, batch, arm) counts. A share that follows the beliefs moves by far more than its sampling error."""
+    late = counts[:, counts.shape[1] // 2 :]
+    if late.shape[1] < 4:
+        return {}
+    shares = late.sum(axis=1) / late.sum(axis=(1, 2))[:, None]
+    movement = np.log1p(_jumps(late)).mean(axis=1)
+    steadiest = movement.min(axis=1, initial=_LIVELY, where=(shares > _MIDDLING[0]) & (shares < _MIDDLING[1]))
+    return {"steadiest share's movement": (steadiest, np.ones(len(counts)))}
+
+
+def _jumps(counts: np.ndarray) -> np.ndarray:
+    """Each share's squared change from one stretch to the next, over about its variance if nothing had changed."""
+    totals = counts.sum(axis=2, keepdims=True)
+    return 4 * np.diff(np.sqrt(counts / totals), axis=1) ** 2 / (1 / totals[:, 1:] + 1 / totals[:, :-1])
 
 
 def _tally(choices: np.ndarray, stretch: np.ndarray, arms: int) -> np.ndarray:
@@ -92,11 +110,12 @@ def _tally(choices: np.ndarray, stretch: np.ndarray, arms: int) -> np.ndarray:
     return np.bincount(slots.ravel(), minlength=len(choices) * width * arms).reshape(-1, width, arms)
 
 
-def _statistics(actions: np.ndarray, schedule: Schedule, warmup: int, arms: int) -> dict[str, Ratio]:
+def _statistics(actions: np.ndarray, schedule: Schedule, free: np.ndarray, arms: int) -> dict[str, Ratio]:
+    """`free` marks the pieces that are evidence in the log itself."""
     if actions.ndim == 3:
-        free = (np.diff(schedule.offsets) > 0) & (np.arange(actions.shape[1]) >= warmup)
-        return _count_statistics((actions - schedule.imposed)[:, free])
-    choices = actions[:, (schedule.imposed == FREE) & (np.arange(actions.shape[1]) >= warmup)]
+        counts = (actions - schedule.imposed)[:, free]
+        return _count_statistics(counts) | _steadiest_share(counts)
+    choices = actions[:, free]
     rounds = choices.shape[1]
     if rounds < 2:
         return {}
@@ -106,12 +125,13 @@ def _statistics(actions: np.ndarray, schedule: Schedule, warmup: int, arms: int)
 
 def _design(log: ActionLog) -> tuple[Schedule, np.ndarray]:
     """One episode's schedule, and its actions in the form that replaying it gives. Batches are replayed as counts."""
+    layout, starts = log.layout, log.layout.piece_starts
+    pieces = layout.batch_of(starts[:-1]), layout.offered_at(starts[:-1])
     if log.counts is None and log.n_batches == len(log.actions):
         imposed = np.where(log.forced | (log.actions == MISSED), log.actions, FREE)
-        return Schedule(log.batch_starts, imposed), log.actions[None]
-    pulls = log.layout.sum_rows(log.batch_starts, log.counts)
-    free = log.layout.sum_rows(log.batch_starts, log.layout.free_weights(0))
-    return Schedule(np.concatenate([[0], free.sum(axis=1).cumsum()]), pulls - free), pulls[None]
+        return Schedule(starts, imposed, *pieces), log.actions[None]
+    pulls, free = layout.sum_rows(starts, log.counts), layout.sum_rows(starts, layout.free_weights())
+    return Schedule(np.concatenate([[0], free.sum(axis=1).cumsum()]), pulls - free, *pieces), pulls[None]
 
 
 def _sample_of_log(log: ActionLog) -> dict[int, np.ndarray]:
@@ -133,7 +153,7 @@ def _shared_out(
                 yield member, chosen, np.searchsorted(places, draws[chosen])
 
 
-def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> Check:
+def check(posterior: Posterior, diagnosis: Check, surprises: list[str], rng: np.random.Generator) -> Check:
     log, learner = posterior.log, posterior.learner
     sample = _sample_of_log(log)
     draws = rng.choice(posterior.n_draws, _REPLICATES, replace=posterior.n_draws < _REPLICATES)
@@ -141,15 +161,18 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1 + _REPLICATES)))
     with announcing_compilation(), progress_bar(len(sample) * _REPLICATES, "Checking", True) as bar:
         for episode, batches in sample.items():
-            schedule, observed = _design(part_of(log, batches))
-            for name, ratio in _statistics(observed, schedule, learner.warmup, log.n_arms).items():
+            part = part_of(log, batches)
+            schedule, observed = _design(part)
+            free = np.logical_or.reduceat(part.layout.free_rows(learner.warming), part.layout.piece_starts[:-1])
+            for name, ratio in _statistics(observed, schedule, free, log.n_arms).items():
                 totals[name][:, :1] += ratio
-            for member, chosen, own in _shared_out(posterior, draws, len(batches) * log.n_arms):
+            for member, chosen, own in _shared_out(posterior, draws, len(free) * log.n_arms):
                 values = member.values_in(episode, own)
                 world = World(member.true_means(episode)[own], member.learner.parts.beliefs.noise_sd(values))
-                player = Player(member.learner, values, exact=False, batched=log.n_batches < log.n_rounds)
+                playing = replace(member.learner, allocation="rounded") if log.of_weights else member.learner
+                player = Player(playing, values, exact=False, batched=log.n_batches < log.n_rounds)
                 actions = play(player, world, schedule, rng).actions
-                for name, ratio in _statistics(actions, schedule, learner.warmup, log.n_arms).items():
+                for name, ratio in _statistics(actions, schedule, free, log.n_arms).items():
                     totals[name][:, 1 + chosen] += ratio
                 bar.update(len(chosen))
     replayed = sum(map(len, sample.values()))
@@ -157,11 +180,11 @@ def check(posterior: Posterior, diagnosis: Check, rng: np.random.Generator) -> C
     scope = (
         [] if replayed == log.n_batches else [f"The replays cover {replayed:,} of the log's {log.n_batches:,} {unit}."]
     )
-    verdict = _verdict(totals, scope)
+    verdict = _verdict(totals, surprises, scope)
     return replace(verdict, text=f"{diagnosis.text}\n{verdict.text}", ok=diagnosis.ok and verdict.ok)
 
 
-def _verdict(totals: dict[str, np.ndarray], scope: list[str]) -> Check:
+def _verdict(totals: dict[str, np.ndarray], surprises: list[str], scope: list[str]) -> Check:
     rows, doubts = [], []
     for name, (numerator, denominator) in totals.items():
         values = numerator / (np.sqrt(denominator + 1) if name == "switch rate" else np.maximum(denominator, 1))
@@ -169,12 +192,15 @@ def _verdict(totals: dict[str, np.ndarray], scope: list[str]) -> Check:
         tails = [
             (1 + np.sum(side)) / len(values) for side in (replicated <= observed + 1e-9, replicated >= observed - 1e-9)
         ]
+        tails = [tail if meaning else 1.0 for tail, meaning in zip(tails, _MEANINGS[name], strict=True)]
         flagged = min(tails) < _FLAG_BELOW
         rows.append((name, observed, *np.quantile(replicated, [0.05, 0.95]), min(tails), flagged))
         if flagged:
             side = int(tails[1] < tails[0])
             doubts.append(f"The {name} is too {('low', 'high')[side]}: {_MEANINGS[name][side]}.")
     table = pd.DataFrame(rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"])
+    # Arms that came or went upset the statistics too, whose remedies would then mislead.
+    doubts = surprises or doubts
     if doubts:
         lines = ["This learner does not fit the log, so the gaps and their intervals may be wrong.", *doubts]
     elif rows:

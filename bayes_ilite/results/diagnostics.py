@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.summary import Check
@@ -17,6 +19,13 @@ UNRELIABLE = "Do not rely on this fit yet."
 
 class ConvergenceWarning(UserWarning):
     """`fit` finished, but its result should not be trusted as it stands."""
+
+
+def less_freedom(learner: Learner) -> str:
+    """Advice, if there is any, about the numbers that the user left open."""
+    if declared := [name for name, value in changed_fields(learner).items() if isinstance(value, Unknown)]:
+        return f" It may help to narrow or fix the Unknown {' and '.join(declared)}."
+    return " It may help to state base_rate." * (learner.rewards == "bernoulli" and learner.base_rate is None)
 
 
 def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
@@ -51,7 +60,7 @@ def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
         remedy = (
             remedy
             if posterior.record.target_accept < 0.99
-            else "Narrow or fix the Unknowns, and see whether check() doubts the learner."
+            else f"See whether check() doubts the learner.{less_freedom(posterior.learner)}"
         )
         problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
     if problems:

@@ -15,14 +15,17 @@ from bayes_ilite.errors import InputError, require_seed, require_share
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.steps import find_steps, step_table
-from bayes_ilite.results import checks, groups, storage, summaries, weighing
+from bayes_ilite.results import checks, groups, shares, storage, weighing
 from bayes_ilite.results.arviz_compat import inference_data
 from bayes_ilite.results.average import SAMPLED, Average, Candidate
-from bayes_ilite.results.diagnostics import UNRELIABLE, diagnose
+from bayes_ilite.results.diagnostics import UNRELIABLE, diagnose, less_freedom
+from bayes_ilite.results.last_beliefs import last_beliefs
 from bayes_ilite.results.learnt import prior_against_posterior
 from bayes_ilite.results.marginal import LogEvidence, log_evidence
+from bayes_ilite.results.own_view import own_probabilities
 from bayes_ilite.results.posterior import Posterior
-from bayes_ilite.results.tables import believed_best_at, chosen_steps, describe_draws, gaps_at, grid, joined
+from bayes_ilite.results.surprises import surprises
+from bayes_ilite.results.tables import believed_best_at, describe_draws, gaps_at, grid, joined, tabulated
 from bayes_ilite.results.variables import dataset
 from bayes_ilite.summary import Check, Summary
 
@@ -32,7 +35,9 @@ class Fit:
 
     Wherever a method takes `rounds`, these are round numbers or, for a log of counts, batch labels.
     Without them a table has every round of episodes up to 10,000 rounds long, and a grid of up to
-    1,000 rounds of longer ones: half evenly spaced, half evenly spaced on a log scale.
+    1,000 rounds of longer ones: half evenly spaced, half evenly spaced on a log scale. With `by="batch"`
+    it has a row for each batch and arm, and `rounds` are batch labels. If the arms on offer vary, it marks them
+    in a column `offered`.
     """
 
     def __init__(self, posterior: Posterior) -> None:
@@ -63,9 +68,11 @@ class Fit:
         """
         return inference_data(groups.whole_groups(self.posterior, self._variables))
 
-    def gaps(self, prob: float = 0.9, *, rounds: Any = None, reference: Any = None) -> pd.DataFrame:
+    def gaps(
+        self, prob: float = 0.9, *, rounds: Any = None, reference: Any = None, by: str | None = None
+    ) -> pd.DataFrame:
         """round, arm, reference, mean, sd, and the `lower` and `upper` ends of the central `prob` interval."""
-        return gaps_at(self.posterior, chosen_steps(self.log, rounds), prob, self._resolve(reference))
+        return tabulated(self.log, rounds, by, lambda at: gaps_at(self.posterior, at, prob, self._resolve(reference)))
 
     def gap_draws(
         self, rounds: Any = None, *, episode: Any = None, subject: Any = None, reference: Any = None
@@ -84,33 +91,43 @@ class Fit:
         draws = dataset({"gap": (tuple(coords), values)}, posterior.shape, coords)["gap"]
         return draws.assign_attrs(reference=log.arms[arm])
 
-    def believed_best(self, *, rounds: Any = None) -> pd.DataFrame:
-        """round, arm, probability: how likely it is that the arm had the learner's highest mean."""
-        steps = chosen_steps(self.log, rounds)
-        return step_table(self.log, steps, None, probability=believed_best_at(self.posterior, steps))
+    def believed_best(self, *, rounds: Any = None, by: str | None = None) -> pd.DataFrame:
+        """round, arm, probability: how sure *we* are that the arm had the learner's highest mean of those on offer."""
+        log, posterior = self.log, self.posterior
+        return tabulated(
+            log, rounds, by, lambda at: step_table(log, at, None, probability=believed_best_at(posterior, at))
+        )
+
+    def own_probability(self, prob: float = 0.9, *, rounds: Any = None, by: str | None = None) -> pd.DataFrame:
+        """round, arm, mean, sd, lower, upper of the *learner's* probability that the arm is the best on offer.
+
+        This is the "chance to be best" that a platform shows. A long table rests on fewer draws, and at least 100.
+        """
+        log, posterior = self.log, self.posterior
+        return tabulated(
+            log, rounds, by, lambda at: step_table(log, at, None, **own_probabilities(posterior, at, prob))
+        )
 
     def true_gaps(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:
         """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm."""
         references, log = self._resolve(reference), self.log
         means = (self.posterior.true_means(episode) for episode in range(log.n_episodes))
         parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
-        return step_table(log, log.layout.step_starts[:-1], references, **joined(parts)).drop(columns=log.step_name)
+        table = step_table(log, log.layout.step_starts[:-1], references, **joined(parts))
+        return table.drop(columns=[log.step_name, "offered"], errors="ignore")
 
     def shares(self, prob: float = 0.9, *, episode: Any = None, subject: Any = None) -> pd.DataFrame:
         """Each arm's observed share of the free choices in stretches of one episode, beside the fitted share."""
         record = self.posterior.record
         record.require(record.predicts, "shares() would use", "give to_idata() to pm.sample_posterior_predictive")
-        return summaries.shares(
+        return shares.shares(
             self.posterior, self.log.layout.episode_number(episode, subject), require_share("prob", prob)
         )
 
     def summary(self, prob: float = 0.9) -> Summary:
         """The learner's last beliefs, as a table and in words."""
-        steps = self.log.layout.step_starts[1:] - 1
-        table = gaps_at(self.posterior, steps, prob).assign(
-            believed_best=believed_best_at(self.posterior, steps).ravel()
-        )
-        return summaries.final_beliefs(self.posterior, table, self.posterior.references, prob)
+        found = last_beliefs(self.posterior, prob)
+        return Summary(found.table, "\n".join([*self.surprises, found.text]))
 
     def parameters(self, prob: float = 0.9) -> Summary:
         """Each uncertain number's prior beside its posterior, and how much the data moved it."""
@@ -141,9 +158,8 @@ class Fit:
         record = self.posterior.record
         record.require(record.replayable, "check() replays", "use diagnose()")
         if seed is None or seed not in self._checks:
-            self._checks[seed] = checks.check(
-                self.posterior, self._diagnosis, np.random.default_rng(require_seed(seed))
-            )
+            rng = np.random.default_rng(require_seed(seed))
+            self._checks[seed] = checks.check(self.posterior, self._diagnosis, self.surprises, rng)
         return self._checks[seed]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -164,6 +180,12 @@ class Fit:
         source = f"{self.log.n_rounds:,} rounds, from {self.posterior.record.evidence}"
         doubts = "".join(f"\n  The log may have been misread: {doubt}." for doubt in self.log.doubts)
         return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws{doubts}"
+
+    @cached_property
+    def surprises(self) -> list[str]:
+        """For the package's other layers: why arms seem to have come or gone without the log saying so."""
+        with announcing_compilation():
+            return surprises(self.posterior)
 
     @cached_property
     def _variables(self) -> xr.Dataset:
@@ -194,7 +216,9 @@ class Fit:
 
 
 def as_candidate(fit: Fit, evidence: LogEvidence) -> Candidate:
-    trouble = "" if fit.diagnose().ok else " ".join(fit.diagnose().text.removeprefix(UNRELIABLE).split())
+    # A candidate's Unknowns may be none of the user's.
+    text = fit.diagnose().text.removeprefix(UNRELIABLE).replace(less_freedom(fit.learner), "")
+    trouble = "" if fit.diagnose().ok else " ".join(text.split())
     return Candidate(fit.learner, SAMPLED, float(evidence), evidence.standard_error, "", trouble, fit.posterior)
 
 

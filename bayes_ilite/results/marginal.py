@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.parts import Accuracy
-from bayes_ilite.model.evidence import Evidence, choices_in, soften_floor
+from bayes_ilite.model.evidence import Evidence
+from bayes_ilite.model.gathering import choices_in
 from bayes_ilite.model.paths import add_up, take_apart
 from bayes_ilite.model.precondition import Coordinates, one_blas_thread
 from bayes_ilite.model.problem import Problem
@@ -46,8 +47,7 @@ def log_evidence(posterior: Posterior, coordinates: Coordinates | None = None) -
     if not record.of_choices:
         raise InputError("the marginal likelihood is that of the choices, and this fit is to probabilities")
     plain = choices_in(posterior.epochs, log, learner)
-    softened = record.soft_floor and "floor" in posterior.known
-    sampled = soften_floor(plain, posterior.known["floor"][0]) if softened else plain
+    sampled = posterior.softened(plain) if record.soft_floor else plain
     white = _White(posterior, coordinates or Coordinates(Problem(log, learner, posterior.epochs, sampled), {}))
     with one_blas_thread(), np.errstate(all="ignore"):
         rng = np.random.default_rng(posterior.bridge_seed)
@@ -74,7 +74,7 @@ def rescaling(problem: Problem, plain: Evidence) -> float:
 def orders_as_written(problem: Problem) -> float:
     """The log of how many sequences of free choices the log could stand for: one, unless it is of counts."""
     layout, counted = problem.log.layout, problem.log.counts is not None
-    return log_orders(layout.step_counts(layout.free_weights(problem.learner.warmup))).sum() if counted else 0.0
+    return log_orders(layout.step_counts(layout.free_weights(problem.learner.warming))).sum() if counted else 0.0
 
 
 @dataclass(frozen=True)
@@ -135,10 +135,10 @@ class _White:
         """(draw, group)."""
         parts, epochs, updates = at.learner.parts, at.epochs, evidence.updates
         group = self._group_of_episode[epochs.epoch_episode[updates.epoch if updates else slice(None)]]
-        total, pulls = np.zeros((self._group_of_episode[-1] + 1, at.n_draws)), at.epoch_pulls[:, None]
+        total = np.zeros((self._group_of_episode[-1] + 1, at.n_draws))
         accuracy, rows = Accuracy(evidence.counts[:, None] != 0), updates.counts if updates else evidence.observed
         for draws in at.chunks(0, at.n_draws, max(1, _VALUES_AT_ONCE // (rows.size * at.log.n_arms))):
-            values = at.values(at.parameters_in(draws), epochs.epoch_episode)
+            values, pulls = at.given_in(at.parameters_in(draws), by_draw=True)
             latent = at.latent.reshape(at.n_draws, -1)[draws, epochs.slot_of].swapaxes(0, 1).astype(float)
             log_p = parts.policy_log_probabilities(
                 values, pulls, parts.beliefs.sums_at(values, pulls, latent), accuracy

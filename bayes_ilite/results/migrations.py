@@ -52,4 +52,14 @@ def _from_format_1(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
     }, arrays
 
 
-MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], Contents]] = {1: _from_format_1}
+def _from_format_2(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Contents:
+    """Every arm was always on offer, so an epoch began with a batch."""
+    arrays = dict(arrays)
+    arrays["epochs_first_row"] = arrays["log_batch_starts"][arrays.pop("epochs_first_batch")]
+    return described | {"of_weights": False}, arrays
+
+
+MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], Contents]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+}

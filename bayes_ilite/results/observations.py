@@ -46,16 +46,16 @@ class Observations:
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, log = posterior, posterior.log
-        layout, weights = log.layout, log.layout.free_weights(posterior.learner.warmup)
-        step_rows = np.arange(len(log.actions) + 1) if log.counts is None else log.batch_starts
-        blocked = np.count_nonzero(np.add.reduceat(layout.free_rows(0), step_rows[:-1])) > _MOST_STEPS
+        layout, weights = log.layout, log.layout.free_weights(posterior.learner.warming)
+        step_rows = layout.step_rows
+        blocked = np.count_nonzero(np.add.reduceat(layout.free_rows(), step_rows[:-1])) > _MOST_STEPS
         last = self._block_ends() if blocked else all_steps(log)
-        point_rows, epoch_rows = step_rows[np.append(0, last + 1)], log.batch_starts[posterior.epochs.first_batch]
+        point_rows, epoch_rows = step_rows[np.append(0, last + 1)], posterior.epochs.first_row
         marks = np.union1d(point_rows, epoch_rows)
         counts = layout.sum_rows(marks, weights)
         used = counts.any(axis=1)
         self.counts, starts = counts[used], marks[:-1][used]
-        self.epoch = np.maximum(np.searchsorted(epoch_rows, starts, side="right") - 1, 0)
+        self.epoch = posterior.epochs.holding(starts)
         points, self.point = np.unique(np.searchsorted(point_rows, starts, side="right") - 1, return_inverse=True)
         self.steps, self.single = last[points], log.counts is None and not blocked
         self.orderings = np.zeros(len(points))

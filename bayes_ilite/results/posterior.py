@@ -1,22 +1,35 @@
 """The stored draws, and the beliefs that they imply at any step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayes_ilite.learner.hard_maximum import is_walled
+from bayes_ilite.learner.offers import offering
+from bayes_ilite.learner.parts import Values
 from bayes_ilite.learner.values import stated
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.problem import Setting
 from bayes_ilite.results.bridge import Bridge
 from bayes_ilite.results.record import Record
+from bayes_ilite.results.variables import dataset
 
 _VALUES_AT_ONCE = 2_000_000
 _MOST_AT_A_WALL = 0.1
+
+
+class Believed(NamedTuple):
+    """Some steps of one episode: the parts' `values`, the (step, 1, arm) pulls, and the rest (step, draw, arm)."""
+
+    episode: int
+    values: Values
+    pulls: np.ndarray
+    sums: np.ndarray
+    means: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +104,20 @@ class Posterior(Setting):
         """Posteriors that have one named learner each, and the sorted places of their draws among this one's."""
         return [(self, np.arange(self.n_draws))]
 
+    def only(self, places: np.ndarray) -> "Posterior":
+        """These draws as one chain, for a posterior with one named learner."""
+
+        def taken(values: np.ndarray) -> np.ndarray:
+            return values.reshape(self.n_draws, *values.shape[2:])[None, places]
+
+        variables = {str(name): (x.dims[2:], taken(x.to_numpy())) for name, x in self.variables.data_vars.items()}
+        return replace(self, latent=taken(self.latent), variables=dataset(variables, (1, len(places))))
+
+    def thinned(self, most: int) -> list["Posterior"]:
+        """About `most` evenly spaced draws in all, as posteriors with one named learner each."""
+        every = -(-self.n_draws // most)
+        return [member.only(np.arange(0, member.n_draws, every)) for member, _ in self.by_learner]
+
     def true_means(self, episode: int) -> np.ndarray:
         """(draw, arm)."""
         slots = episode * self.log.n_arms + np.arange(self.log.n_arms)
@@ -98,6 +125,10 @@ class Posterior(Setting):
 
     def means(self, steps: np.ndarray, at_once: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         """For sorted steps, a few at a time: their episode and the learner's (step, draw, arm) means, up to a shift."""
+        return ((found.episode, found.means) for found in self.beliefs_at(steps, at_once))
+
+    def beliefs_at(self, steps: np.ndarray, at_once: int = 0) -> Iterator[Believed]:
+        """For a posterior with one named learner."""
         log, beliefs = self.log, self.learner.parts.beliefs
         batches = log.layout.batch_of_steps(steps)
         pulls = log.layout.known_before(batches, self.learner.delay)
@@ -106,13 +137,15 @@ class Posterior(Setting):
             bridges, values = [self._bridge(episode, arm) for arm in range(log.n_arms)], self.values_in(episode)
             for part in self.chunks(first, last, at_once):
                 latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
-                means = beliefs.at_latent(values, pulls[part, None], latent)[0]
+                sums = beliefs.sums_at(values, pulls[part, None], latent)
+                means = beliefs.after(values, pulls[part, None], sums)[0]
                 if self.exact_means is not None:
-                    epoch = np.maximum(np.searchsorted(self.epochs.first_batch, batches[part], side="right") - 1, 0)
+                    epoch = self.epochs.holding(log.batch_starts[batches[part]])
                     same = (self.epochs.low[self.epochs.slot_of[epoch]] == pulls[part]).all(axis=1)
                     same &= self.epochs.epoch_episode[epoch] == episode
                     means[same] = self.exact_means[epoch[same], None]
-                yield episode, means
+                offered = None if log.offered is None else log.offered[steps[part], None]
+                yield Believed(episode, offering(values, offered), pulls[part, None], sums, means)
 
     def in_epochs(self, epochs: np.ndarray, draws: Any = slice(None)) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
         """A few epochs at a time: the parts' `values`, the pulls, and the (epoch, draw, arm) latent values."""
@@ -120,12 +153,8 @@ class Posterior(Setting):
         parameters = self.parameters_in(draws)
         for part in self.chunks(0, len(epochs)):
             some = epochs[part]
-            values = self.values(parameters, self.epochs.epoch_episode[some])
-            yield (
-                values,
-                self.epoch_pulls[some, None],
-                latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float),
-            )
+            values, pulls = self.given_in(parameters, some, by_draw=True)
+            yield values, pulls, latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float)
 
     def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None)) -> np.ndarray:
         """(epoch, draw, arm) ln q, as the likelihood has it."""

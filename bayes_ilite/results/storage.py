@@ -28,7 +28,7 @@ from bayes_ilite.results.saved_labels import decode_label, encode_label, require
 from bayes_ilite.results.variables import dataset, unknown_variables
 from bayes_ilite.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION_KEY = "bayes_ilite_format"
 _LOG_ARRAYS = (
     "actions",
@@ -39,6 +39,7 @@ _LOG_ARRAYS = (
     "episode_starts",
     "probabilities",
     "rewards",
+    "offered",
 )
 
 
@@ -95,6 +96,7 @@ def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[s
         "notes": log.notes,
         "doubts": log.doubts,
         "date_form": log.date_form,
+        "of_weights": log.of_weights,
     }
     description = json.dumps(described, default=encode_label)
     state = xr.Dataset({name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()})
@@ -167,6 +169,7 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
         notes=tuple(described["notes"]),
         doubts=tuple(described.get("doubts", ())),
         date_form=described.get("date_form"),
+        of_weights=described["of_weights"],
         **{name: arrays[f"log_{name}"] for name in _LOG_ARRAYS},
     )
     return _unflattened(log, Epochs(**_prefixed("epochs_", arrays)), described, arrays)

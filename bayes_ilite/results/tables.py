@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ilite.errors import require_share
+from bayes_ilite.errors import InputError, require_choice, require_share
 from bayes_ilite.logs.action_log import ActionLog
-from bayes_ilite.logs.steps import find_steps, spread_out, step_table
+from bayes_ilite.logs.steps import batch_steps, find_steps, named_by_batch, spread_out, step_table
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.posterior import Posterior
 
@@ -29,8 +29,9 @@ def describe_draws(draws: np.ndarray, prob: float) -> dict[str, np.ndarray]:
     return found
 
 
-def share_best(means: np.ndarray) -> np.ndarray:
-    """(step, arm) shares of the draws in which an arm has the highest mean; ties are split."""
+def share_best(means: np.ndarray, offered: np.ndarray | None) -> np.ndarray:
+    """(step, arm) shares of the draws in which an arm has the highest mean of those on offer; ties are split."""
+    means = means if offered is None else np.where(offered[:, None], means, -np.inf)
     best = means >= means.max(axis=-1, keepdims=True) - 1e-12
     return (best / best.sum(axis=-1, keepdims=True)).mean(axis=1)
 
@@ -50,15 +51,38 @@ def chosen_steps(log: ActionLog, rounds: Any) -> np.ndarray:
     return np.concatenate([grid(log, episode) for episode in range(log.n_episodes)])
 
 
+def tabulated(log: ActionLog, rounds: Any, by: str | None, table_at: Callable[[np.ndarray], Any]) -> pd.DataFrame:
+    """A table for the steps that the user's `rounds` and `by` ask for."""
+    require_by(log, by)
+    if by != "batch":
+        return table_at(chosen_steps(log, rounds))
+    steps = batch_steps(log, rounds)
+    return named_by_batch(table_at(steps), log, steps)
+
+
+def require_by(log: ActionLog, by: str | None) -> None:
+    if by is not None:
+        require_choice("by", by, ("round", "batch"))
+    if by == "round" and log.counts is not None:
+        raise InputError("a log of counts has no rounds; use by='batch'")
+    if by == "batch" and log.batch_labels is None:
+        raise InputError("by='batch' needs batches: give the log a batch column, a batch_size or update_every")
+
+
 def gaps_at(posterior: Posterior, steps: np.ndarray, prob: float, references: np.ndarray | None = None) -> pd.DataFrame:
     """Behind the fit's own references, unless others are given."""
     behind = posterior.references if references is None else references
-    described = _reduce(posterior, steps, lambda e, means: describe_draws(means[..., [behind[e]]] - means, prob))
+    described = _reduce(posterior, steps, lambda e, _, means: describe_draws(means[..., [behind[e]]] - means, prob))
     return step_table(posterior.log, steps, behind, **described)
 
 
 def believed_best_at(posterior: Posterior, steps: np.ndarray) -> np.ndarray:
-    return _reduce(posterior, steps, lambda _, means: {"best": share_best(means)})["best"]
+    offered = posterior.log.offered
+
+    def statistic(episode: int, some: np.ndarray, means: np.ndarray) -> dict[str, np.ndarray]:
+        return {"best": share_best(means, None if offered is None else offered[some])}
+
+    return _reduce(posterior, steps, statistic)["best"]
 
 
 def joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -66,11 +90,13 @@ def joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 
 
 def _reduce(
-    posterior: Posterior, steps: np.ndarray, statistic: Callable[[int, np.ndarray], dict]
+    posterior: Posterior, steps: np.ndarray, statistic: Callable[[int, np.ndarray, np.ndarray], dict]
 ) -> dict[str, np.ndarray]:
-    parts = []
+    """`statistic` takes an episode, some of its steps, and their means."""
+    parts, done = [], 0
     with progress_bar(len(steps), "Summarising", len(steps) > EVERY_STEP_UP_TO) as bar:
         for episode, means in posterior.means(steps):
-            parts.append(statistic(episode, means))
+            parts.append(statistic(episode, steps[done : done + len(means)], means))
+            done += len(means)
             bar.update(len(means))
     return joined(parts)

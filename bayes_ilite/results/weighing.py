@@ -11,6 +11,7 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import stated
 from bayes_ilite.results.average import RULED_OUT, SAMPLED, UNSUPPORTED, Average, Candidate, weights_of
+from bayes_ilite.results.diagnostics import less_freedom
 from bayes_ilite.results.marginal import LogEvidence
 from bayes_ilite.results.posterior import Posterior
 
@@ -63,7 +64,7 @@ def doubts(average: Average) -> list[str]:
     if len(serious) > 1 and error > _MOST_STANDARD_ERROR:
         lines.append(
             f"The weights of {_joined(list(serious))} are unsure: a log evidence has a standard error of {error:.1f}. "
-            "Refit with more draws, or with numbers in place of the Unknowns."
+            f"Refit with more draws.{less_freedom(average.learner)}"
         )
     return [*lines, *average.record.cautions]
 

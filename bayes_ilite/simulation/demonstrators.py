@@ -85,13 +85,17 @@ class Elimination(_WithRadius):
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         means, pulls = history.sample_means, np.maximum(history.pulls, 1)
-        active = history.memory.setdefault("active", np.ones(means.shape, dtype=bool))
+        kept = history.memory.setdefault("kept", np.ones(means.shape, dtype=bool))
+        offered = True if history.offered is None else history.offered
+        # If only dropped arms are on offer, they get another chance.
+        kept |= offered & ~(kept & offered).any(axis=1, keepdims=True)
+        active = kept & offered
         least = np.where(active, history.pulls, np.inf).min(axis=1, keepdims=True)
         pass_done = (least > 0) & (least == np.where(active, history.pulls, 0).max(axis=1, keepdims=True))
         behind = np.where(active, means, -np.inf).max(axis=1, keepdims=True) - means
-        active &= ~(pass_done & (behind >= 2 * self.radius(pulls, history.horizon)))
-        due = np.eye(means.shape[1])[np.where(active, pulls, np.inf).argmin(axis=1)]
-        return untried_first(due, history.pulls), means
+        kept &= ~(active & pass_done & (behind >= 2 * self.radius(pulls, history.horizon)))
+        due = np.eye(means.shape[1])[np.where(kept & offered, pulls, np.inf).argmin(axis=1)]
+        return untried_first(due, np.where(offered, history.pulls, 1)), means
 
 
 @lru_cache
@@ -111,7 +115,7 @@ def as_learner(given: Any, log: ActionLog | None = None) -> Learner:
     Without a log, only the kind of learner is right: UCB's radius is that of the shortest horizon.
     """
     if isinstance(given, list | tuple):
-        return one_of([as_learner(member, log) for member in given])
+        return one_of([as_learner(member, log) for member in given], log)
     if not isinstance(given, _OnSampleMeans):
         require_learner(given)
         return given

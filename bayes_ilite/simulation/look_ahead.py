@@ -8,7 +8,7 @@ gives from the same random numbers. Beliefs move slowly, so late in a long run t
 import numpy as np
 
 from bayes_ilite.simulation.player import Player
-from bayes_ilite.simulation.world import Plays, World, choose
+from bayes_ilite.simulation.world import Plays, Schedule, World, choose
 
 _MOST_CELLS = 100_000
 # Below this many, the cost of a pass hardly depends on its size.
@@ -21,10 +21,10 @@ def can_look_ahead(player: Player) -> bool:
 
 
 def play_ahead(
-    player: Player, world: World, imposed: np.ndarray, luck: np.ndarray, noise: np.ndarray, plays: Plays
+    player: Player, world: World, schedule: Schedule, luck: np.ndarray, noise: np.ndarray, plays: Plays
 ) -> None:
     """Fill in `plays`. `luck` and `noise` are (run, round)."""
-    (runs, arms), rounds = world.means.shape, len(imposed)
+    (runs, arms), imposed, rounds = world.means.shape, schedule.imposed, len(schedule.imposed)
     known = np.zeros((2, 1, runs, arms))  # pulls, and sums of rewards
     shares = np.full((runs, 1, arms), 1 / arms)
     done, guessed, pace = 0, 0, 1.0
@@ -37,7 +37,8 @@ def play_ahead(
 
         along = np.concatenate([known, _gains(world, guess[:, :-1], noise[:, span][:, :-1])], axis=1).cumsum(axis=1)
         pulls, sums = along
-        answers = player.respond(pulls, sums, np.arange(span.start, span.stop)[:, None])
+        offered = None if schedule.offered is None else schedule.offered[span, None]
+        answers = player.respond(pulls, sums, np.arange(span.start, span.stop)[:, None], offered)
         shares, means = (answer.swapaxes(0, 1) for answer in answers)
         actions = choose(shares, luck[:, span], imposed[span])
         wrong = (actions != guess).any(axis=0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.offers import FAR, among_offered, if_offered, offering, spread_evenly
 from bayes_ilite.learner.parts import DrawingPolicy, Values
 from bayes_ilite.simulation.protocol import History
 
@@ -21,22 +22,35 @@ class Player:
         self.integrates = exact and draws and not learner.parts.beliefs.independent_normals
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        return self.respond(history.pulls, history.sums, np.array(history.batch))
+        return self.respond(history.pulls, history.sums, np.array(history.batch), history.offered)
 
-    def respond(self, pulls: np.ndarray, sums: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def respond(
+        self, pulls: np.ndarray, sums: np.ndarray, batch: np.ndarray, offered: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities and means for (..., run, arm) evidence, `batch` batches into an episode."""
-        parts, values = self.learner.parts, self.values
+        parts, values = self.learner.parts, offering(self.values, offered)
         means, sd = parts.beliefs.after(values, pulls, sums)
         if self.integrates and isinstance(parts.policy, DrawingPolicy):
             raised, widened = parts.before_policy(values, means, sd)
-            chance = parts.beliefs.chance_greatest(values, pulls, sums, (raised - means) / sd, widened / sd)
-            log_q = parts.after_policy(values, parts.policy.from_greatest(np.log(np.maximum(chance, 1e-300))))
+
+            def log_chance(without: np.ndarray) -> np.ndarray:
+                lift = (raised - means) / sd - FAR * if_offered(values, without, True)
+                return np.log(
+                    np.maximum(parts.beliefs.chance_greatest(values, pulls, sums, lift, widened / sd), 1e-300)
+                )
+
+            log_p = among_offered(values, parts.policy.from_draws(log_chance, pulls.shape[-1]))
+            log_q = parts.after_policy(values, log_p)
         elif isinstance(parts.policy, HardMaximum):
-            log_q = parts.after_policy(values, parts.policy.exactly(*parts.before_policy(values, means, sd), pulls))
+            log_p = parts.policy.exactly(values, *parts.before_policy(values, means, sd), pulls)
+            log_q = parts.after_policy(values, log_p)
         else:
             log_q = parts.log_probabilities(values, pulls, sums)
-        shares = np.exp(log_q) if parts.beliefs.has_prior else untried_first(np.exp(log_q), pulls, self.batched)
-        return np.where((batch < self.learner.warmup)[..., None], 1 / pulls.shape[-1], shares), means
+        shares = np.exp(log_q)
+        if not parts.beliefs.has_prior:
+            shares = untried_first(shares, if_offered(values, pulls, 1), self.batched)
+        warm = self.learner.warming.holds(batch, pulls, offered)
+        return np.where(warm[..., None], spread_evenly(values, 1, pulls.shape[-1]), shares), means
 
 
 def untried_first(shares: np.ndarray, pulls: np.ndarray, batched: bool = False) -> np.ndarray:

@@ -18,6 +18,7 @@ class History:
         batch: How many batches (rounds, without batches) have been played.
         horizon: How many rounds there will be in all.
         memory: The demonstrator's own, kept from one decision to the next and empty at the start.
+        offered: (arm,) marks of the arms on offer now; None if all always are. The others must get probability 0.
     """
 
     pulls: np.ndarray
@@ -27,6 +28,7 @@ class History:
     batch: int
     horizon: int
     memory: dict[str, Any] = field(default_factory=dict)
+    offered: np.ndarray | None = None
 
     @property
     def sample_means(self) -> np.ndarray:

@@ -36,14 +36,15 @@ class Run:
         return step_table(self.log, all_steps(self.log), references, **values)
 
     def regret(self) -> pd.DataFrame:
-        """Cumulative pseudo-regret within each episode: what always playing the best arm would have added."""
+        """Cumulative pseudo-regret within each episode: what always playing the best arm on offer would have added."""
         if self.true_means is None:
             raise InputError("regret needs the true means, which a replayed log does not have")
         log, steps = self.log, all_steps(self.log)
         episode = log.layout.episode_of(log.layout.batch_of_steps(steps))
-        shortfall = self.true_means.max(axis=1, keepdims=True) - self.true_means
-        lost = (log.layout.step_counts(log.counts) * shortfall[episode]).sum(axis=1)
-        keys = step_table(log, steps, None).iloc[:: log.n_arms].drop(columns="arm").reset_index(drop=True)
+        means = self.true_means[episode]
+        best = means.max(axis=1, keepdims=True, initial=-np.inf, where=True if log.offered is None else log.offered)
+        lost = (log.layout.step_counts(log.counts) * (best - means)).sum(axis=1)
+        keys = step_table(log, steps, None).iloc[:: log.n_arms].loc[:, : log.step_name].reset_index(drop=True)
         return keys.assign(regret=pd.Series(lost).groupby(episode).cumsum())
 
     def log_with(self, *, probabilities: bool = False, rewards: bool = False) -> ActionLog:

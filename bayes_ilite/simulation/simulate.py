@@ -16,17 +16,15 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import known_values, require_known, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.data import MISSED
-from bayes_ilite.logs.labels import position_of
 from bayes_ilite.logs.reading.arms import declared_arms
-from bayes_ilite.logs.reading.assemble import batch_offsets
 from bayes_ilite.logs.reading.source import Source
-from bayes_ilite.logs.steps import all_steps
 from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.engine import play
 from bayes_ilite.simulation.player import Player, draw_world
 from bayes_ilite.simulation.protocol import Demonstrator
 from bayes_ilite.simulation.run import Run
-from bayes_ilite.simulation.world import FREE, Plays, Schedule, World
+from bayes_ilite.simulation.schedules import make_schedule
+from bayes_ilite.simulation.world import Plays, Schedule, World
 
 
 def simulate(
@@ -39,6 +37,7 @@ def simulate(
     episodes: int = 1,
     forced: Sequence[Any] = (),
     counts: bool = False,
+    offered: Any = None,
     seed: int | None = None,
 ) -> Run:
     """Let a Learner, or any demonstrator, play a bandit.
@@ -51,13 +50,15 @@ def simulate(
         batch_size: Rounds between updates of the beliefs: one size, or each batch's.
         forced: The arms imposed in the first rounds of each episode.
         counts: Keep only each batch's counts, which is fast for batches of any size.
+        offered: The arms on offer: booleans with a column an arm and a row a round or a batch; or
+            {arm: (first, last)}, in batches if there are any and else in rounds, counted from 1.
 
     >>> run = simulate(Learner("phi"), means=[0, 1], rounds=100, seed=1)
     >>> run.gaps().shape
     (200, 6)
     """
     plays, true_means, labels, schedule = _simulate(
-        learner, means, rounds, arms, batch_size, episodes, forced, counts, seed
+        learner, means, rounds, arms, batch_size, episodes, forced, counts, offered, seed
     )
     return _as_run(plays, slice(None), true_means, labels, schedule)
 
@@ -71,10 +72,13 @@ def simulate_runs(
     arms: int | Sequence[Any] | None = None,
     batch_size: int | Sequence[int] = 1,
     counts: bool = False,
+    offered: Any = None,
     seed: int | None = None,
 ) -> list[Run]:
     """Independent runs of `simulate`, played together, which is much faster than one after another."""
-    plays, true_means, labels, schedule = _simulate(learner, means, rounds, arms, batch_size, runs, (), counts, seed)
+    plays, true_means, labels, schedule = _simulate(
+        learner, means, rounds, arms, batch_size, runs, (), counts, offered, seed
+    )
     return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule) for run in range(runs)]
 
 
@@ -94,17 +98,21 @@ def replay(log: ActionLog, learner: Learner | Demonstrator, rewards: ArrayLike |
     if wrong.any():
         where = log.to_frame().iloc[int(wrong.argmax())].drop("reward", errors="ignore").to_dict()
         raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
-    batches = np.arange(log.n_batches)
+    firsts = log.layout.piece_starts[:-1]
+    batches, offered = log.layout.batch_of(firsts), log.layout.offered_at(firsts)
     pulls, sums = (log.layout.known_before(batches, learner.delay, weights) for weights in (None, known))
     require_known(learner, "replay")
-    player = Player(learner, known_values(learner, log.arms), batched=log.n_batches < log.n_rounds)
+    player = Player(learner, known_values(learner, log.arms, log.offered), batched=log.n_batches < log.n_rounds)
     played = batches - log.episode_starts[log.layout.episode_of(batches)]
-    blocks = [slice(first, first + 2000) for first in batches[::2000]]
+    blocks = [slice(first, first + 2000) for first in range(0, len(firsts), 2000)]
     with announcing_compilation():
-        answers = [player.respond(pulls[block], sums[block], played[block]) for block in blocks]
-    by_step = log.layout.batch_of_steps(all_steps(log))
+        answers = [
+            player.respond(pulls[block], sums[block], played[block], None if offered is None else offered[block])
+            for block in blocks
+        ]
+    by_step = np.searchsorted(firsts, log.layout.step_rows[:-1], side="right") - 1
     probabilities, means = (np.concatenate(parts)[by_step] for parts in zip(*answers, strict=True))
-    return Run(replace(log, rewards=None, probabilities=None), means, probabilities, rewards, None)
+    return Run(replace(log, rewards=None, probabilities=None, of_weights=False), means, probabilities, rewards, None)
 
 
 def arm_labels(arms: Any) -> list[Any]:
@@ -123,6 +131,7 @@ def _simulate(
     runs: int,
     forced: Any,
     counts: bool,
+    offered: Any,
     seed: Any,
 ) -> tuple[Plays, np.ndarray, list[Any], Schedule]:
     if hasattr(means, "keys"):
@@ -132,12 +141,13 @@ def _simulate(
         raise InputError("give the arms' true means, or a Learner and arms= to draw them from its prior")
     labels = arm_labels(np.shape(np.atleast_1d(means))[-1] if arms is None else arms)
     runs = require_whole("the number of episodes or runs", runs, 1)
-    schedule = _schedule(rounds, batch_size, forced, counts, labels, runs)
+    schedule = make_schedule(rounds, batch_size, forced, counts, offered, labels, runs)
     rng = np.random.default_rng(require_seed(seed))
     demonstrator, bernoulli = learner, getattr(learner, "rewards", None) == "bernoulli"
     if isinstance(learner, Learner):
         require_known(learner, "simulate")
-        demonstrator = Player(learner, known_values(learner, labels), batched=np.diff(schedule.offsets).max() > 1)
+        batched = np.diff(schedule.batch_offsets).max() > 1
+        demonstrator = Player(learner, known_values(learner, labels, schedule.offered), batched=batched)
         if means is None:
             hierarchy = Hierarchy(unknowns(learner), labels)
             values = {**demonstrator.values, **hierarchy.values(hierarchy.draw((), rng))}
@@ -155,28 +165,10 @@ def _simulate(
         return play(demonstrator, World(true_means, noise_sd), schedule, rng), true_means, labels, schedule
 
 
-def _schedule(rounds: Any, batch_size: Any, forced: Any, counts: bool, labels: list[Any], runs: int) -> Schedule:
-    rounds = require_whole("rounds", np.sum(batch_size) if rounds is None and np.ndim(batch_size) else rounds, 1)
-    batches = len(batch_size) if np.ndim(batch_size) else rounds // require_whole("batch_size", batch_size, 1)
-    cells = runs * len(labels) * (batches if counts else rounds)
-    if cells > limits.TABLE_CELLS:
-        raise InputError(
-            f"{cells:,} beliefs is past the limit of {limits.TABLE_CELLS:,}; "
-            "simulate fewer rounds, or batches with counts=True"
-        )
-    offsets = batch_offsets(rounds, batch_size)
-    if len(forced) > (0 if counts else rounds):
-        raise InputError("forced needs a log of rounds (not counts=True) with at least as many rounds as it lists")
-    if counts:
-        return Schedule(offsets, np.zeros((len(offsets) - 1, len(labels)), dtype=np.int64))
-    imposed = np.full(rounds, FREE)
-    imposed[: len(forced)] = [position_of(arm, labels, "forced arm", "arms") for arm in forced]
-    return Schedule(offsets, imposed)
-
-
 def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule) -> Run:
     actions, arms = plays.actions[chosen], len(labels)
-    episodes, sizes, counted = len(actions), np.diff(schedule.offsets), actions.ndim == 3
+    episodes, sizes, counted = len(actions), np.diff(schedule.batch_offsets), actions.ndim == 3
+    steps = np.ones(len(sizes), dtype=int) if counted else np.diff(schedule.offsets)
     batched = counted or len(sizes) < schedule.offsets[-1]
     rows = np.full(len(sizes), arms) if counted else sizes
     log = ActionLog(
@@ -189,9 +181,10 @@ def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[An
         episode_starts=np.arange(episodes + 1) * len(sizes),
         batch_labels=pd.Index(np.tile(np.arange(1, len(sizes) + 1), episodes)) if batched else None,
         episodes=pd.DataFrame({"episode": np.arange(1, episodes + 1)} if episodes > 1 else None, range(episodes)),
+        offered=None if schedule.offered is None else np.tile(schedule.offered.repeat(steps, axis=0), (episodes, 1)),
     )
     means, probabilities = (
-        (values[chosen].repeat(sizes, axis=1) if batched and not counted else values[chosen]).reshape(-1, arms)
+        (values[chosen].repeat(steps, axis=1) if batched else values[chosen]).reshape(-1, arms)
         for values in (plays.means, plays.probabilities)
     )
     return Run(log, means, probabilities, plays.rewards[chosen].ravel(), true_means[chosen])

@@ -23,19 +23,26 @@ class World(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """Batch offsets in rounds, and what is imposed on the demonstrator.
+    """The offsets in rounds of the *pieces*, which are the batches cut wherever the offer changes.
 
     `imposed` is, for each round, FREE, MISSED or a forced arm; to simulate counts alone it is
-    instead a (batch, arm) table of forced pulls, which come on top of the batch's rounds.
+    instead a (piece, arm) table of forced pulls, which come on top of the piece's rounds.
+    `batch` numbers each piece's batch, and `offered` is (piece, arm) or None.
     """
 
     offsets: np.ndarray
     imposed: np.ndarray
+    batch: np.ndarray
+    offered: np.ndarray | None = None
+
+    @property
+    def batch_offsets(self) -> np.ndarray:
+        return self.offsets[np.flatnonzero(np.diff(self.batch, prepend=-1, append=-1))]
 
 
 @dataclass
 class Plays:
-    """`actions` and `rewards` are (run, round), or (run, batch, arm) counts and sums. The rest is (run, batch, arm)."""
+    """`actions` and `rewards` are (run, round), or (run, piece, arm) counts and sums. The rest is (run, piece, arm)."""
 
     actions: np.ndarray
     rewards: np.ndarray

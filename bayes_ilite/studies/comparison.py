@@ -99,7 +99,7 @@ def compare(
 
     steps = chosen_steps(actions, None)
     if truth is not None:
-        relevant = relevant_pulls(actions, truth.probabilities, fit.posterior.references, threshold, learner.warmup)
+        relevant = relevant_pulls(actions, truth.probabilities, fit.posterior.references, threshold, learner.warming)
         steps = np.union1d(steps, np.flatnonzero(relevant.any(axis=1)))
     gaps = _beside(gaps_at(fit.posterior, steps, prob), steps, fit, closed, truth)
     if truth is None:
@@ -118,6 +118,7 @@ def compare(
             causal = ilite(actions, closed.learner, **settings)
         real_time, more = _real_time(fit, causal, truth, checkpoints, prob, seed, executor, progress, options)
         lines += more
+    lines += fit.surprises
     if not fit.diagnose().ok:
         lines.append(fit.diagnose().text)
     return Comparison(
@@ -150,7 +151,7 @@ def _beside(
 
 def _agreement(gaps: pd.DataFrame, closed: ClosedForm | None, prob: float) -> tuple[pd.DataFrame, list[str]]:
     shared = gaps[gaps["relevant"]]
-    rivals = gaps[gaps["arm"] != gaps["reference"]]
+    rivals = gaps[(gaps["arm"] != gaps["reference"]) & gaps.get("offered", True)]
     columns = {"posterior": "mean"} | ({} if closed is None else {f"closed form ({closed.estimator})": "closed_form"})
     table = pd.DataFrame(
         {
@@ -198,7 +199,7 @@ def _scores(
         errors = weighted_errors(fit.log, by_step(gaps[column] - gaps["truth"]), weights)
         # The paper's L is 0 without a relevant round, which in a comparison would read as a perfect score.
         rows.append({"method": name, "C": errors.C, "L": errors.L if errors.C else np.nan, "E": errors.E})
-    total, rivals = int(weights.sum()), gaps["arm"] != gaps["reference"]
+    total, rivals = int(weights.sum()), (gaps["arm"] != gaps["reference"]) & gaps.get("offered", True)
     lines = [f"The posterior's {prob:.0%} intervals hold {covered[rivals].mean():.0%} of all this run's true gaps."]
     for name, values in (("coverage", covered), ("width", gaps["upper"] - gaps["lower"])):
         rows[0][name] = np.sum(by_step(values) * weights) / total if total else np.nan
@@ -224,7 +225,7 @@ def _real_time(
     options: dict[str, Any],
 ) -> tuple[pd.DataFrame, list[str]]:
     log = fit.log
-    first = int(log.layout.batch_of(np.flatnonzero(log.layout.free_rows(fit.learner.warmup))[:1])[0]) + 1
+    first = int(log.layout.batch_of(np.flatnonzero(log.layout.free_rows(fit.learner.warming))[:1])[0]) + 1
     first = max(first, fit.learner.delay + 1)
     if first >= log.n_batches:
         return step_table(log, np.arange(0), fit.posterior.references), []

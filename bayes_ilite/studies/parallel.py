@@ -9,7 +9,7 @@ import loky
 import numpy as np
 
 from bayes_ilite.compiled.announcing import announcing_compilation
-from bayes_ilite.errors import InputError, listing, require_seed, require_whole
+from bayes_ilite.errors import InputError, ReadingWarning, listing, require_seed, require_whole
 from bayes_ilite.inference.fitting import fit
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import variables
@@ -39,6 +39,7 @@ def quiet_fit(log: ActionLog, learner: Learner, seed: int, options: dict[str, An
     usual: dict[str, Any] = {"seed": seed, "cores": 1, "progress": False}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ReadingWarning)
         return fit(log, learner, **(usual | options))
 
 

@@ -68,7 +68,7 @@ def test_default_epochs_agree_with_the_exact_model(run):
     fit, exact = (
         bi.fit(run.log, bi.Learner("phi"), resolution=r, draws=4000, seed=2, progress=False) for r in (None, 0)
     )
-    assert len(fit.posterior.epochs.first_batch) < len(exact.posterior.epochs.first_batch) / 4 == 125
+    assert len(fit.posterior.epochs.first_row) < len(exact.posterior.epochs.first_row) / 4 == 125
     ours, theirs = (f.gaps().query("round > 5 and arm != reference") for f in (fit, exact))
     shift, stretch = (ours["mean"] - theirs["mean"]) / theirs["sd"], np.log(ours["sd"] / theirs["sd"])
     monte_carlo = np.sqrt(2 / 1500)

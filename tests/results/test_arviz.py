@@ -91,7 +91,7 @@ def test_a_long_log_is_scored_in_blocks_within_bounded_memory():
     assert peak < 1e9
     idata, posterior = fits["right"].idata, fits["right"].posterior
     np.testing.assert_array_equal(idata.observed_data["actions"].sum("round"), log.pulls()[0])
-    epochs = np.searchsorted(posterior.epochs.first_batch, np.arange(300_000), side="right") - 1
+    epochs = np.searchsorted(posterior.epochs.first_row, np.arange(300_000), side="right") - 1
     log_q = posterior.epoch_log_probabilities(np.arange(epochs[-1] + 1), slice(1))[:, 0]
     assert float(idata.log_likelihood["actions"][0, 0].sum()) == pytest.approx(log_q[epochs, log.actions].sum())
 

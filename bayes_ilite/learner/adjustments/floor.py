@@ -6,6 +6,7 @@ from typing import Any
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.fields import SHARE, Number
+from bayes_ilite.learner.offers import if_offered
 from bayes_ilite.learner.parts import Adjustment, Values
 
 
@@ -20,7 +21,7 @@ class Floor(Adjustment):
         from bayes_ilite.learner.kernels.water_filling import held_at_floor
 
         floor, p = values["floor"], xp.exp(log_p)
-        ratio = p / floor
+        ratio = if_offered(values, p / floor, -1.0)
         held = (
             held_at_floor(ratio)[0]
             if p.ndim == 2
@@ -31,7 +32,8 @@ class Floor(Adjustment):
 
     def undo(self, values: Values, shares: Any) -> Any:
         """A row with an arm at the floor has lost its scale."""
-        return xp.where((shares <= values["floor"] * (1 + 1e-9)).any(axis=-1, keepdims=True), math.nan, shares)
+        held = if_offered(values, shares <= values["floor"] * (1 + 1e-9), False)
+        return xp.where(held.any(axis=-1, keepdims=True), math.nan, shares)
 
     def validate(self, values: Values, arms: int) -> None:
         if (floor := values["floor"].max()) * arms >= 1:

@@ -1,9 +1,10 @@
-"""A share of the choices is uniform: q = (1 − lapse) p + lapse / K."""
+"""A share of the choices is uniform: q = (1 − lapse) p + lapse / K, over the K arms on offer."""
 
 from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.fields import SHARE, Number
+from bayes_ilite.learner.offers import if_offered, spread_evenly
 from bayes_ilite.learner.parts import Adjustment, Values
 
 
@@ -24,9 +25,10 @@ class Lapse(Adjustment):
     hides_tiny = True
 
     def after(self, values: Values, log_p: Any) -> Any:
-        return xp.log((1 - values["lapse"]) * xp.exp(log_p) + values["lapse"] / log_p.shape[-1])
+        shares = (1 - values["lapse"]) * xp.exp(log_p) + spread_evenly(values, values["lapse"], log_p.shape[-1])
+        return xp.log(if_offered(values, shares, 1.0))
 
     def undo(self, values: Values, shares: Any) -> Any:
-        own = (shares - values["lapse"] / shares.shape[-1]) / (1 - values["lapse"])
+        own = (shares - spread_evenly(values, values["lapse"], shares.shape[-1])) / (1 - values["lapse"])
         # What is left of an unlikely arm after the subtraction is rounding error.
         return xp.where(own < 1e-13, 0.0, xp.minimum(own, 1))

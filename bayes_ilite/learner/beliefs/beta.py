@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.beliefs.gaussian import WORLD_VARIANCE
 from bayes_ilite.learner.fields import POSITIVE, RATE, Field, Number
+from bayes_ilite.learner.newcomers import with_newcomers
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
 from bayes_ilite.learner.unknown import Unknown
 
@@ -52,7 +53,8 @@ class Beta(Beliefs):
         """
         successes, failures = _counts(values, pulls, sums)
         good, bad = successes**2 / (successes + 0.25), failures**2 / (failures + 0.25)
-        return _angle(good / (good + bad)), 1 / xp.sqrt(values["prior_successes"] + values["prior_failures"] + pulls)
+        sd = 1 / xp.sqrt(values["prior_successes"] + values["prior_failures"] + pulls)
+        return with_newcomers(values, pulls, _angle(good / (good + bad)), sd)
 
     def chance_greatest(self, values: Values, pulls: Any, sums: Any, lift: Any, widening: Any) -> Any:
         from bayes_ilite.learner.maxima import beta_maxima

@@ -10,7 +10,7 @@ from bayes_ilite.compiled.jit import MarkMatrix, Matrix, kernel
 def _held(ratio: Matrix) -> tuple[MarkMatrix]:
     """From (row, arm) ratios p / floor: where c·ratio ≤ 1, for the c that keeps Σ max(1, c·ratio) = Σ ratio.
 
-    Holding arms lowers c, which may hold more.
+    Holding arms lowers c, which may hold more. An arm with a negative ratio takes no part.
     """
     rows, arms = ratio.shape
     held = np.empty((rows, arms), np.bool_)
@@ -19,9 +19,10 @@ def _held(ratio: Matrix) -> tuple[MarkMatrix]:
         for _ in range(arms):
             spare, free = 0.0, 0.0
             for a in range(arms):
-                held[row, a] = c * ratio[row, a] <= 1
-                spare += ratio[row, a] - held[row, a]
-                free += 0.0 if held[row, a] else ratio[row, a]
+                own = max(ratio[row, a], 0.0)
+                held[row, a] = ratio[row, a] >= 0 and c * own <= 1
+                spare += own - held[row, a]
+                free += 0.0 if held[row, a] else own
             if not spare / free < c:
                 break
             c = spare / free

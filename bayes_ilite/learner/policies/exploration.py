@@ -4,7 +4,8 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import UnsupportedError
-from bayes_ilite.learner.parts import DrawingPolicy
+from bayes_ilite.learner.offers import NEVER
+from bayes_ilite.learner.parts import Accuracy, DrawingPolicy
 
 
 class Exploration(DrawingPolicy):
@@ -17,10 +18,17 @@ class Exploration(DrawingPolicy):
     def from_greatest(self, log_chance: Any) -> Any:
         # For an arm near 1, only the others' sum still has the digits of 1 − p.
         leads = log_chance > -0.5
-        others = xp.where(leads, -1e30, log_chance)
+        others = xp.where(leads, NEVER, log_chance)
         peak = others.max(axis=-1, keepdims=True)
         log_others = peak + xp.log(xp.exp(others - peak).sum(axis=-1, keepdims=True))
         return xp.log_softmax(log_chance + xp.where(leads, log_others, xp.log1p(-xp.exp(others))), axis=-1)
+
+    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
+        from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
+
+        # Only arms that are not on offer are unwanted, and their rough chance could outweigh the others' true one.
+        log_chance = log_chance_greatest(mean, sd, accuracy.wanted)[0]
+        return self.from_greatest(xp.where(accuracy.wanted, log_chance, NEVER))
 
     def require_informative(self, arms: int) -> None:
         if arms == 2:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from bayes_ilite.arrays import is_symbolic, xp
 from bayes_ilite.errors import InputError
+from bayes_ilite.learner.offers import far_behind
 from bayes_ilite.learner.parts import Accuracy, Policy
 
 
@@ -59,6 +60,23 @@ class OwnPolicy(Policy):
         if mean.shape[-1] not in self.tried_arms:
             self._try_out(mean.shape[-1])
         return xp.log_softmax(self._evaluate(mean, sd), axis=-1)
+
+    def require_selective(self, arms: int) -> None:
+        import numpy as np
+
+        if not self.evaluable or arms == 2:
+            return
+        mean, sd = np.random.default_rng(0).uniform(0.1, 0.9, (2, 8, arms))
+        absent = np.arange(arms) == np.arange(8)[:, None] % arms
+        with np.errstate(all="ignore"):
+            tried = [np.where(absent, far_behind(mean, depth * sd), mean) for depth in (1, 0.1)]
+            log_p = [self.log_probabilities(means, sd, Accuracy()) for means in tried]
+            first, second = (xp.log_softmax(x[~absent].reshape(8, -1), axis=-1) for x in log_p)
+        if not np.allclose(first, second, atol=1e-5, rtol=0):
+            raise InputError(
+                f"an arm that is not on offer is shown to the policy {self.name} with a mean far below the others', "
+                "and that changes their probabilities; write it so that such an arm makes no difference"
+            )
 
     @cached_property
     def _evaluate(self) -> Any:

@@ -12,6 +12,7 @@ from bayes_ilite.logs.reading import cells
 from bayes_ilite.logs.reading.arms import declared_arms, read_arms
 from bayes_ilite.logs.reading.headers import is_unnamed, measure, tidy, words
 from bayes_ilite.logs.reading.roles import Roles
+from bayes_ilite.logs.reading.source import Source
 from bayes_ilite.logs.reading.table import Table
 from bayes_ilite.logs.reading.totals import is_total_column
 
@@ -30,6 +31,11 @@ def arm_columns(roles: Roles, taken: list[Any]) -> dict[Any, Any]:
         if totals := [header for header in headers if is_total_column(table, header, headers)]:
             source.notes.append(f"columns left out as totals: {listing(totals)}")
         headers, names = _without_other_measures([header for header in headers if header not in totals])
+    return labelled(headers, names, source)
+
+
+def labelled(headers: list[Any], names: list[Any], source: Source) -> dict[Any, Any]:
+    """The headers by the arms' labels, once those are checked."""
     if len(headers) < 2:
         raise source.error(f"a table of counts needs a column for each of two or more arms; it has {len(headers)}")
     names = [plain(name) for name in names]
@@ -64,16 +70,18 @@ def _holds_remarks(column: pd.Series) -> bool:
 
 
 def counts_of(arms: dict[Any, Any], table: Table) -> np.ndarray:
-    """(row, arm) counts."""
+    """(row, arm) counts, with NaN where a blank is allowed."""
     headers, source = list(arms.values()), table.source
     counts = np.column_stack([cells.whole_numbers(table[header], source, "count") for header in headers])
+    blank = counts == cells.BLANK
     if source.arms is None:
+        counts[blank] = 0
         remedy = "list the arms' columns with arms= (--arms)"
         for header, sign in _signs_of_no_arm(headers, counts):
             source.doubt(f"arm {header}", f"column {header!r} is read as an arm, but {sign}", remedy)
         if _are_measures(headers, counts):
             source.doubt("measures", f"the columns {listing(headers)} are read as arms, but look like measures", remedy)
-    return counts
+    return np.where(blank, np.nan, counts) if blank.any() else counts
 
 
 def _signs_of_no_arm(headers: list[Any], counts: np.ndarray) -> Iterator[tuple[Any, str]]:

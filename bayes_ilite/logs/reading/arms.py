@@ -71,9 +71,9 @@ def _marks_of_no_answer(codes: np.ndarray, labels: list[Any]) -> list[Any]:
 
 
 def with_logged_arms(
-    actions: np.ndarray, names: list[Any], logged: Mapping[str, pd.Series]
+    actions: np.ndarray, names: list[Any], logged: Mapping[Any, pd.Series]
 ) -> tuple[np.ndarray, list[Any]]:
-    """Add the arms that were never played but have a probability column."""
+    """Add the arms that were never played but have a column of their own."""
     matched = [find(name, names) is not None for name in logged]
     if not any(matched) or all(matched):
         return actions, names
@@ -92,6 +92,12 @@ def rounding_unit(probabilities: np.ndarray) -> float:
     return 0.0
 
 
+def not_summing_to_one(table: np.ndarray) -> np.ndarray:
+    """Marks the rows that miss by more than their rounding."""
+    miss = np.abs(table.sum(axis=1) - 1)
+    return miss > 1e-5 + (table.shape[1] * min(rounding_unit(table), 0.01) / 2 if (miss > 1e-5).any() else 0)
+
+
 def read_probabilities(logged: Mapping[str, pd.Series], names: list[Any], source: Source) -> np.ndarray | None:
     """(row, arm) probabilities, with NaN on the rows that have none."""
     by_arm = {place: column for name, column in logged.items() if (place := find(name, names)) is not None}
@@ -105,16 +111,14 @@ def read_probabilities(logged: Mapping[str, pd.Series], names: list[Any], source
             raise source.error(f"other arms have a probability column but {name!r} has none; add it, or use {remedy}")
     table = np.column_stack([cells.numbers(by_arm[place], source) for place in range(len(names))])
     given = ~np.isnan(table).all(axis=1)
+    if source.allows_blanks:
+        table[given[:, None] & np.isnan(table)] = 0
     for place, column in by_arm.items():
         wrong = given & ~((table[:, place] >= 0) & (table[:, place] <= 1 + 1e-9))
         if wrong.any():
             raise source.cell_error(column, wrong, "{} is not a probability; give a number from 0 to 1")
-    total = table.sum(axis=1)
-    off = np.abs(total - 1) > 1e-5
-    if off.any():
-        off = np.abs(total - 1) > 1e-5 + len(names) * min(rounding_unit(table), 0.01) / 2
-    if off.any():
-        problem = f"the row's probabilities sum to {total[off][0]:.6g}, not 1; is an arm's column missing?"
+    if (off := not_summing_to_one(table)).any():
+        problem = f"the row's probabilities sum to {table[off][0].sum():.6g}, not 1; is an arm's column missing?"
         raise source.cell_error(by_arm[0], off, problem)
     source.notes.append(f"probabilities: {listing(column.name for column in by_arm.values())}")
     return np.minimum(table, 1)

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ilite.errors import listing, require_whole
+from bayes_ilite.errors import InputError, listing, require_whole
 from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.layout import Layout
 from bayes_ilite.logs.reading import cells
 from bayes_ilite.logs.reading.arms import read_arms, read_probabilities, with_logged_arms
 from bayes_ilite.logs.reading.counts import differenced
 from bayes_ilite.logs.reading.headers import tidy
+from bayes_ilite.logs.reading.intervals import batched_by_time, moments_of
+from bayes_ilite.logs.reading.offers import Offers, checked_offers, marks_by_row, with_offers
 from bayes_ilite.logs.reading.ordering import Ordering, read_order
 from bayes_ilite.logs.reading.source import Source, option
+from bayes_ilite.logs.reading.spans import are_spans, marks_within, span_labels
 from bayes_ilite.logs.reading.table import Table
+from bayes_ilite.logs.reading.weights import apportioned, read_weights, require_weights
 
 
 def batch_offsets(rounds: int, batch_size: Any) -> np.ndarray:
@@ -32,18 +36,21 @@ def batch_offsets(rounds: int, batch_size: Any) -> np.ndarray:
 def assemble(
     columns: Mapping[str, pd.Series],
     logged: Mapping[str, pd.Series],
+    offers: Offers,
     arms: Sequence[Any] | None,
     unused: Table | None,
     source: Source,
 ) -> tuple[LogData, Ordering]:
     """`columns` maps roles to cells, and `logged` arms' names to their probabilities."""
     columns = dict(columns)
+    require_weights(columns, source)
     size, counted = len(columns["arm"]), "count" in columns
     if size == 0:
         raise source.error("there are no rounds")
     actions, names = read_arms(columns["arm"], arms, source, counted)
     if arms is None:
         actions, names = with_logged_arms(actions, names, logged)
+        actions, names = with_logged_arms(actions, names, {} if isinstance(offers, np.ndarray) else offers)
     if len(names) < 2:
         raise source.error(
             f"a gap needs two arms, and column {columns['arm'].name!r} has {listing(names) or 'none'}; "
@@ -84,14 +91,42 @@ def assemble(
             f"column {columns['batch'].name!r} would put each episode in a single batch, in which nothing is "
             f"learned; if it is not the batch, pass {option('batch', None)}"
         )
-    return differenced(log, source) if source.cumulative else log, ordering
+    log = differenced(log, source) if source.cumulative else log
+    if "weight" in columns:
+        log = apportioned(log, read_weights(columns["weight"], source)[order], source)
+    marks, own = marks_by_row(offers, names, source), None
+    if log.counts is not None and (source.offers_filled or "offered" in columns):
+        own = log.counts != cells.BLANK if source.offers_filled else cells.flags(columns["offered"], source)[order]
+    return with_offers(log, None if marks is None else marks[order], own, source), ordering
 
 
-def finished(log: LogData, source: Source) -> LogData:
-    """With its skipped rounds, the batches that `batch_size` makes, and all that the reader noticed."""
-    log = _with_batch_size(_with_skipped_rounds(log, source), source.batch_size, source)
+def finished(log: LogData, source: Source, moments: pd.DatetimeIndex | None = None) -> LogData:
+    """With its skipped rounds, the batches and offers that the options make, and all that the reader noticed.
+
+    `moments` are the rounds' timestamps, if an option needs them.
+    """
     form = source.date_form or {True: "%d %m %Y", False: "%m %d %Y", None: None}[source.dayfirst]
+    if source.update_every is not None and moments is None:
+        if log.counts is None or log.batch_labels is None:
+            raise source.error(f"update_every needs a column of timestamps; name it with {option('time')}")
+        moments = moments_of(pd.Series(log.batch_labels, name="batch"), source)
+    if moments is not None:
+        log = _with_spans(log, moments, form, source)
+        log = log if source.update_every is None else batched_by_time(log, moments, source)
+    log = _with_batch_size(_with_skipped_rounds(log, source), source.batch_size, source)
+    log = _with_spans(log, None, form, source) if moments is None else log
     return replace(log, notes=tuple(dict.fromkeys(source.notes)), doubts=tuple(source.doubts.values()), date_form=form)
+
+
+def _with_spans(log: LogData, moments: pd.Index | None, date_form: str | None, source: Source) -> LogData:
+    if are_spans(source.offered):
+        steps = span_labels(log) if moments is None else moments
+        try:
+            marks = marks_within(source.offered, log.arms, steps, date_form)
+        except InputError as error:
+            raise source.error(str(error)) from None
+        log = replace(log, offered=marks if log.offered is None else marks & log.offered)
+    return checked_offers(log, source)
 
 
 def _with_skipped_rounds(log: LogData, source: Source) -> LogData:
@@ -127,6 +162,7 @@ def _with_skipped_rounds(log: LogData, source: Source) -> LogData:
         episode_starts=log.episode_starts if batched else places[log.episode_starts],
         probabilities=spread(log.probabilities, np.nan),
         rewards=spread(log.rewards, np.nan),
+        offered=None if log.offered is None else log.offered.repeat(room, axis=0),
     )
 
 

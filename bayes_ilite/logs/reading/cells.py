@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_ilite.logs.labels import FORMULA_LIKE, as_typed, case_twins, natural_key, near_twins, plain
-from bayes_ilite.logs.reading.source import Source
+from bayes_ilite.logs.reading.source import BLANK_REMEDY, Source
 
 TEXT = pd.ArrowDtype(pa.string())
+# Stands for a blank count until the offers are known.
+BLANK = -1
 ABSENT = {"", "na", "nan", "n/a", "null", "none", "#n/a", "<na>"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{3}(?P<more>(?:(?P=mark)\d{3})*)(?P<tail>[.,]\d+)?")
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "forced"), True) | dict.fromkeys(
@@ -149,8 +151,13 @@ def whole_numbers(column: pd.Series, source: Source, what: str) -> np.ndarray:
     if column.dtype == np.int64 and column.min() >= 0 and column.max() <= 2**53:
         return column.to_numpy(copy=True)
     values = numbers(column, source, grouped=True)
+    blank = np.isnan(values) & (what == "count" and source.allows_blanks)
+    values = np.where(blank, 0, values)
     if not np.isfinite(values).all():
-        remedy = "write 0 where there were none" if what == "count" else "every row needs one"
+        is_blank = what == "count" and np.isnan(values[~np.isfinite(values)][0])
+        remedy = (
+            BLANK_REMEDY if is_blank else "write 0 where there were none" if what == "count" else "every row needs one"
+        )
         raise source.cell_error(column, ~np.isfinite(values), f"{{}} is not a {what}; {remedy}")
     if (values < 0).any():
         raise source.cell_error(column, values < 0, f"{{}} is negative; a {what} is a whole number from 0 up")
@@ -161,7 +168,11 @@ def whole_numbers(column: pd.Series, source: Source, what: str) -> np.ndarray:
     fractional = values != np.round(values)
     if fractional.any():
         may_be_grouped = _GROUPED.fullmatch(str(column.iloc[int(np.argmax(fractional))]).strip())
-        usual = "give the numbers of pulls, not shares or percentages" if what == "count" else f"a {what} must be one"
+        usual = (
+            "give the numbers of pulls, not shares or percentages; or pass users= (--users)"
+            if what == "count"
+            else f"a {what} must be one"
+        )
         raise source.cell_error(
             column, fractional, f"{{}} is not a whole number; {thousands if may_be_grouped else usual}"
         )
@@ -170,7 +181,13 @@ def whole_numbers(column: pd.Series, source: Source, what: str) -> np.ndarray:
         if padded and all(_GROUPED.fullmatch(text) and len(text) <= 7 for text in padded):
             cause = f"the count {padded[0]!r} is read as {padded[0][:-4]}"
             source.doubt("thousands", cause, f"{thousands}, and if not, decimal='{mark}'")
-    return values.astype(np.int64)
+    return np.where(blank, BLANK, values).astype(np.int64)
+
+
+def are_flags(column: pd.Series) -> bool:
+    """Mostly, so that one damaged cell is reported."""
+    texts = [str(plain(cell)).casefold() for cell in column[~is_empty(column)]]
+    return 2 * sum(text in _FLAGS for text in texts) > len(texts)
 
 
 def flags(column: pd.Series, source: Source) -> np.ndarray:

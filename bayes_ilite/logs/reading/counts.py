@@ -8,7 +8,8 @@ import pandas as pd
 from bayes_ilite.logs.data import LogData
 from bayes_ilite.logs.labels import step_label
 from bayes_ilite.logs.layout import Layout
-from bayes_ilite.logs.reading.source import Source
+from bayes_ilite.logs.reading.cells import BLANK
+from bayes_ilite.logs.reading.source import GIVE_USERS, Source
 
 _VOUCH = "if they are each batch's own pulls, pass cumulative=False (--no-cumulative)"
 
@@ -18,12 +19,13 @@ def differenced(log: LogData, source: Source) -> LogData:
     if log.counts is None:
         raise source.error("cumulative=True is for counts, and this log has a row a round")
     batch = Layout(log).batch_of(np.arange(len(log.actions)))
-    strands = [Layout(log).episode_of(batch), log.actions, log.forced]
+    blank = log.counts == BLANK
+    strands = [Layout(log).episode_of(batch), log.actions, log.forced, blank]
 
     def own(totals: np.ndarray) -> np.ndarray:
         return totals - pd.Series(totals).groupby(strands).shift(fill_value=0).to_numpy()
 
-    counts = own(log.counts)
+    counts = own(np.maximum(log.counts, 0))
     if (counts < 0).any() and log.batch_labels is not None:
         row = int(np.argmax(counts < 0))
         raise source.error(
@@ -31,22 +33,24 @@ def differenced(log: LogData, source: Source) -> LogData:
             "which a running total cannot; leave out cumulative=True (--cumulative), or correct the row"
         )
     source.notes.append("the counts are running totals: each batch has what was added")
-    return replace(log, counts=counts, rewards=None if log.rewards is None else own(log.rewards))
+    return replace(
+        log, counts=np.where(blank, BLANK, counts), rewards=None if log.rewards is None else own(log.rewards)
+    )
 
 
 def examine(log: LogData, source: Source, may_be_shares: bool) -> None:
-    table = Layout(log).step_counts(log.counts)
+    table = Layout(log).step_counts(np.maximum(np.asarray(log.counts), 0))
     totals = table.sum(axis=1)
     summed = np.flatnonzero((2 * table == totals[:, None]).all(axis=0))
-    if source.arms is None and len(summed) and np.count_nonzero(table.any(axis=0)) > 2:
+    if source.arms is None and not log.of_weights and len(summed) and np.count_nonzero(table.any(axis=0)) > 2:
         cause = f"{log.arms[summed[0]]!r} is read as an arm, but is the sum of the others in every batch"
         source.doubt("sum", cause, "remove it if it is a total, or list the arms with arms= (--arms)")
     if source.cumulative is not None:
         return
     # Rounded percentages miss 100 by up to a half for each arm.
-    if may_be_shares and (np.abs(totals - 100) <= log.n_arms // 2).all():
+    if may_be_shares and not log.of_weights and (np.abs(totals - 100) <= log.n_arms // 2).all():
         cause = "the counts of every batch sum to 100, like percentages, which would understate the evidence"
-        source.doubt("percentages", cause, f"give the numbers of pulls, or {_VOUCH}")
+        source.doubt("percentages", cause, f"if they are, {GIVE_USERS}; {_VOUCH}")
     episodes = [part for part in np.split(table, log.episode_starts[1:-1]) if len(part) > 2]
     if episodes and all(map(_only_grows, episodes)):
         cause = "no arm's count ever falls, as in running totals"

@@ -2,12 +2,14 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayes_ilite.errors import InputError
+from bayes_ilite.logs.labels import step_label
 from bayes_ilite.logs.reading.cells import TEXT
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -129,3 +131,18 @@ def partial_dates(texts: pd.Series, dayfirst: bool | None = None) -> list[Cycle]
     forms = tuple(f"{form} %Y" for form in _NO_YEAR if form != {True: "%m %d", False: "%d %m", None: ""}[dayfirst])
     found = _read([f"{day} 2000" for day in parts.days], forms).values()
     return [Cycle(dates.day_of_year.to_numpy()[parts.day_of] + within, 366) for dates in found if dates.notna().all()]
+
+
+def asked_for(label: Any, known: pd.DatetimeIndex, form: str | None) -> Any:
+    """A date that the user names: by the local clock, and with its fields in the log's order where that matters."""
+    found = full_dates(pd.Series([label])) if isinstance(label, str) else None
+    if found is None:
+        return pd.to_datetime(label, errors="coerce").tz_localize(None)
+    as_in_log = {own: date for own, date in found.local.items() if own.lower() == str(form).lower()}
+    readings = {date[0] for date in (as_in_log or found.local).values()}
+    present = [date for date in readings if date in known]
+    if len(present) > 1:
+        raise InputError(
+            f"{label!r} could be {' or '.join(map(step_label, sorted(present)))}; write it as one of those"
+        )
+    return min(present or readings)

@@ -10,18 +10,22 @@ import pandas as pd
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.logs.data import LogData
 from bayes_ilite.logs.reading import cells, counts
-from bayes_ilite.logs.reading.arm_columns import arm_columns, counts_of
+from bayes_ilite.logs.reading.arm_columns import arm_columns, counts_of, labelled
 from bayes_ilite.logs.reading.arms import read_arms
 from bayes_ilite.logs.reading.assemble import assemble, finished
 from bayes_ilite.logs.reading.compounds import joined
 from bayes_ilite.logs.reading.containers import require_rows
 from bayes_ilite.logs.reading.headers import ROLES, is_unnamed, tidy, time_unit
+from bayes_ilite.logs.reading.intervals import as_interval, moments_of
 from bayes_ilite.logs.reading.long import long_roles
+from bayes_ilite.logs.reading.offers import Offers, split_off_offers, stated_offers, taken
 from bayes_ilite.logs.reading.roles import Roles
 from bayes_ilite.logs.reading.signs import Reading, cross_examine
 from bayes_ilite.logs.reading.source import Source, option
+from bayes_ilite.logs.reading.spans import are_dated, are_spans
 from bayes_ilite.logs.reading.table import Table
 from bayes_ilite.logs.reading.totals import without_extra_rows, without_total_arms
+from bayes_ilite.logs.reading.weights import arm_of, read_weights
 from bayes_ilite.logs.reading.wide import wide_roles
 
 
@@ -68,7 +72,12 @@ def log_from_actions(actions: Any, probabilities: Any, forced: Any, rewards: Any
         source.arms = names if source.arms is None else source.arms
     elif cells.is_ordered(actions):
         columns["arm"] = pd.Series(actions).set_axis(index).rename("arm")
-    return finished(assemble(columns, logged, source.arms, None, source)[0], source)
+    source.offered = _in_pandas(source.offered, source)
+    offers = stated_offers(len(index), source)
+    if isinstance(offers, np.ndarray) and source.arms is None:
+        numbered = set(read_arms(columns["arm"], None, source)[1]) < set(range(offers.shape[1]))
+        source.arms = list(range(offers.shape[1])) if numbered else None
+    return finished(assemble(columns, logged, offers, source.arms, None, source)[0], source)
 
 
 def log_from_counts(table: Any, source: Source) -> LogData:
@@ -94,15 +103,19 @@ def log_from_frame(frame: Any, source: Source) -> LogData:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise source.error(f"two columns are named {repeated!r}; rename or remove one")
+    if source.update_every is not None:
+        as_interval(source.update_every)
+    source.offered = _in_pandas(source.offered, source)
+    frame, offers = split_off_offers(frame, source)
     table = without_extra_rows(Table(frame, source))
     roles = wide_roles(table)
     if roles is None:
         if isinstance(frame.index, pd.DatetimeIndex) and not any(map(time_unit, frame.columns)):
-            table = Table(table.frame.reset_index(names="timestamp"), source)
-        return finished(_long_log(table), source)
+            table = Table(table.frame.reset_index(names="timestamp"), source, table.kept)
+        return _long_log(table, offers)
     if len(levels) == 1 and not roles:
         roles["batch"] = levels
-    return finished(_wide_log(roles), source)
+    return finished(_wide_log(roles, taken(offers, table.kept)), source)
 
 
 def _columns(roles: Roles) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
@@ -120,7 +133,7 @@ def _noted(parts: Mapping[str, Any], unused: list[Any], source: Source) -> None:
         source.notes.append(f"columns not used: {listing(unused)}")
 
 
-def _long_log(table: Table) -> LogData:
+def _long_log(table: Table, offers: Offers) -> LogData:
     roles, source = long_roles(table), table.source
     if "arm" not in roles:
         raise source.error(
@@ -133,22 +146,33 @@ def _long_log(table: Table) -> LogData:
     columns, logged = _columns(roles)
     unused = [header for header in roles.unused if header not in [column.name for column in logged.values()]]
     _noted({role: columns[role].name for role in ROLES if role in columns}, unused, source)
-    log, ordering = assemble(columns, logged, source.arms, Table(table.frame[unused], source), source)
+    source.has_offer_columns |= "offered" in columns
+    offers, spare = taken(offers, table.kept), Table(table.frame[unused], source)
+    log, ordering = assemble(_with_users(columns, source), logged, offers, source.arms, spare, source)
     cross_examine(Reading(table, roles, unused, ordering, log))
     if log.counts is not None:
         # The package's own tables of counts often have batches of a hundred.
         counts.examine(log, source, may_be_shares=columns["count"].name != "count")
-    return log
+    timed = source.update_every is not None or (are_spans(source.offered) and are_dated(source.offered))
+    clocked = timed and log.counts is None and "time" in columns
+    return finished(log, source, moments_of(columns["time"], source)[ordering.order] if clocked else None)
 
 
-def _wide_log(roles: Roles) -> LogData:
-    table, source, frame = roles.table, roles.source, roles.table.frame
+def _with_users(columns: dict[str, pd.Series], source: Source) -> dict[str, pd.Series]:
+    if source.users is not None:
+        columns["count"] = pd.Series(source.users, columns["arm"].index, name="users")
+    return columns
+
+
+def _wide_log(roles: Roles, offers: Offers) -> LogData:
+    table, source, frame, weights = roles.table, roles.source, roles.table.frame, roles.pop("weight", [])
     keys, logged = _columns(roles)
-    probabilities = [column.name for column in logged.values()]
-    arms = arm_columns(roles, probabilities)
+    probabilities, logged = [column.name for column in logged.values()], {} if weights else logged
+    names = [roles.names.get(header) or arm_of(header) for header in weights]
+    arms = labelled(weights, names, source) if weights else arm_columns(roles, probabilities)
     unused = [header for header in roles.unused if header not in [*probabilities, *arms.values()]]
-    parts = {role: column.name for role, column in keys.items()}
-    _noted(parts | {f"counts of {name}": header for name, header in arms.items()}, unused, source)
+    parts, what = {role: column.name for role, column in keys.items()}, "weights" if weights else "counts"
+    _noted(parts | {f"{what} of {name}": header for name, header in arms.items()}, unused, source)
     if "batch" not in keys:
         given = frame.iloc[:, 0] if is_unnamed(frame.columns[0]) else frame.index
         numbered = isinstance(given, pd.RangeIndex) or (source.all_text and given is frame.index)
@@ -158,10 +182,13 @@ def _wide_log(roles: Roles) -> LogData:
     rows = np.arange(len(frame)).repeat(len(arms))
     columns = {role: column.iloc[rows] for role, column in keys.items()}
     columns["arm"] = pd.Series(list(arms) * len(frame), frame.index[rows], dtype=object, name="arm")
-    columns["count"] = pd.Series(counts_of(arms, table).ravel(), frame.index[rows], name="count")
+    numbers = np.column_stack([read_weights(table[h], source) for h in weights]) if weights else counts_of(arms, table)
+    role = "weight" if weights else "count"
+    columns[role] = pd.Series(numbers.ravel(), frame.index[rows], name=role)
     logged = {name: column.iloc[rows] for name, column in logged.items()}
     spare = Table(frame[unused].iloc[rows], source)
-    log, ordering = assemble(columns, logged, list(arms) if source.arms is None else source.arms, spare, source)
+    declared = list(arms) if source.arms is None else source.arms
+    log, ordering = assemble(_with_users(columns, source), logged, taken(offers, rows), declared, spare, source)
     cross_examine(Reading(spare, roles, unused, ordering, log))
     counts.examine(log, source, may_be_shares=True)
     return log

@@ -34,7 +34,7 @@ _KIN = {name.replace("_", ""): role for name, role in _USUAL.items()} | _table(
     subject="subjid subj subjidx sub subid subjectnr subjectnum subjectnumber participantnumber prolificpid workerid",
     reward="outcome feedback payoff conversions",
 )
-ROLES = ("arm", "round", "time", "batch", "count", "episode", "subject", "forced", "reward")
+ROLES = ("arm", "round", "time", "batch", "count", "episode", "subject", "forced", "reward", "weight", "offered")
 # From the longest to the shortest.
 UNITS = ("year", "quarter", "month", "week", "date", "day", "hour", "minute", "time")
 _UNITS = {unit: unit for unit in UNITS} | _table(
@@ -83,6 +83,16 @@ def time_unit(header: Any) -> str | None:
 
 def names_a_sitting(header: Any) -> bool:
     return re.sub(r"(id|number|num|nr|no)$", "", _squashed(header)) in _SITTINGS
+
+
+def names_a_weight(header: Any) -> bool:
+    return measure(header)[0] == "share" or _squashed(header) in ("allocation", "split", "p", "probability")
+
+
+def arm_offered(header: Any) -> str | None:
+    """`C` for `offered_C`."""
+    found = re.fullmatch(r"offered[\s_-]+(.+)", str(header).strip(), re.I | re.S)
+    return found and found[1]
 
 
 def names_a_total(label: Any) -> bool:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from bayes_ilite.logs.reading import cells
-from bayes_ilite.logs.reading.headers import names_a_sitting, tidy
+from bayes_ilite.logs.reading.headers import names_a_sitting, tidy, time_unit
 from bayes_ilite.logs.reading.roles import Roles, choose_batch_of_counts, choose_learners, with_longer_units
 from bayes_ilite.logs.reading.source import option
+from bayes_ilite.logs.reading.spans import are_dated, are_spans
 from bayes_ilite.logs.reading.table import Table
+from bayes_ilite.logs.reading.weights import choose_weight_column
 
 
 def long_roles(table: Table) -> Roles:
@@ -17,11 +19,16 @@ def long_roles(table: Table) -> Roles:
     choose_learners(roles)
     _choose_arm(roles)
     _choose_count(roles)
-    if "count" in roles:
+    if "count" in roles or roles.source.users is not None:
         choose_batch_of_counts(roles)
+        choose_weight_column(roles)
+        roles.take("offered", [h for h in roles.free("offered") if tidy(h) == "offered" and cells.are_flags(table[h])])
     else:
-        _choose_batch_of_rounds(roles)
+        if roles.source.update_every is None:
+            _choose_batch_of_rounds(roles)
         _choose_order_of_rounds(roles)
+        if roles.source.update_every is not None or (are_spans(roles.source.offered) and "batch" not in roles):
+            _choose_clock(roles)
     roles.take("forced", roles.usual("forced"))
     rewards = roles.usual("reward") or [header for header in roles.likely("reward") if table.is_numeric(header)]
     roles.take("reward", rewards * (len(rewards) == 1))
@@ -86,6 +93,14 @@ def _choose_order_of_rounds(roles: Roles) -> None:
     roles.take("round", [h for h in counters if table.tells_rows_apart([*roles.of("subject", "episode"), h])][:1])
     if "round" not in roles and roles.source.order is None:
         roles.take("time", [header for header in roles.likely("time") if table.has_timestamps(header)][:1])
+
+
+def _choose_clock(roles: Roles) -> None:
+    """The column of timestamps, even where something else orders the rounds; the finest if there are several."""
+    table = roles.table
+    named = [header for header in roles.free("time") if time_unit(header) and table.has_timestamps(header)]
+    if roles.source.update_every is not None or are_dated(roles.source.offered):
+        roles.take("time", sorted(named, key=lambda header: -table.sample(header).nunique())[:1])
 
 
 def _counts_rounds(table: Table, header: Any) -> bool:

@@ -8,6 +8,7 @@ from bayes_ilite.errors import listing
 from bayes_ilite.logs.reading.headers import (
     ROLES,
     UNITS,
+    arm_offered,
     likely_role,
     several,
     tidy,
@@ -28,9 +29,15 @@ class Roles(dict[str, list[Any]]):
         self.table, self.source = table, table.source
         # Columns of a table of counts that are named like a part, but hold an arm's counts.
         self.barred: list[Any] = []
+        # The arm of each column of weights that the user has mapped.
+        self.names: dict[Any, str] = {}
         for role, given in self.source.columns.items():
+            if arm_offered(role):
+                continue
             if role not in ROLES and not str(role).startswith("p_"):
-                raise self.source.error(f"{role!r} is not a column of a log; they are {listing(ROLES)} and p_<arm>")
+                raise self.source.error(
+                    f"{role!r} is not a column of a log; they are {listing(ROLES, 20)}, p_<arm> and offered_<arm>"
+                )
             if several(given):
                 self[role] = self._named(role, given)
 

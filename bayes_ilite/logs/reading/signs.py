@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.reading import cells, dates, runs
-from bayes_ilite.logs.reading.headers import is_unnamed, likely_role, tidy, time_unit, words
+from bayes_ilite.logs.reading.headers import is_unnamed, likely_role, names_a_weight, tidy, time_unit, words
 from bayes_ilite.logs.reading.ordering import Ordering
 from bayes_ilite.logs.reading.roles import Roles
-from bayes_ilite.logs.reading.source import KEEP_ORDER, Source, option
+from bayes_ilite.logs.reading.source import GIVE_USERS, KEEP_ORDER, Source, option
 from bayes_ilite.logs.reading.table import Table, spaced
 
 # What a task tallies as it goes, which may stand still for long or count down.
@@ -141,10 +141,10 @@ def _rows_are_counts(reading: Reading) -> None:
         header, cause = numeric[0], "every arm appears once in each batch and is given one pull"
     else:
         return
+    counts = f"if that counts the pulls, pass {option('count', header)}"
+    remedy = f"if those are weights, {GIVE_USERS}" if names_a_weight(header) else counts
     reading.source.doubt(
-        "counts",
-        f"{cause}, whatever column {header!r} says",
-        f"if that counts the pulls, pass {option('count', header)}; if not, {option('count', None)}",
+        "counts", f"{cause}, whatever column {header!r} says", f"{remedy}; if not, {option('count', None)}"
     )
 
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ilite.errors import InputError, require_choice
+from bayes_ilite.errors import InputError, require_choice, require_whole
 from bayes_ilite.logs.labels import plain
+
+FILLED = "filled"
 
 
 @dataclass
@@ -25,10 +27,14 @@ class Source:
     missing: Any = None
     order: str | None = None
     cumulative: bool | None = None
+    offered: Any = None
+    users: int | None = None
+    update_every: Any = None
 
     # Found while reading.
     all_text: bool = False
     usual_decimal: str = "."
+    has_offer_columns: bool = False
     date_form: str | None = None
     notes: list[str] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
@@ -39,6 +45,20 @@ class Source:
                 require_choice(name, getattr(self, name), choices)
         if self.cumulative not in (None, True, False):
             raise InputError(f"cumulative must be True or False, not {self.cumulative!r}")
+        if isinstance(self.offered, str):
+            require_choice("offered, if it is a word,", self.offered, [FILLED])
+        if self.users is not None:
+            self.users = require_whole("users", self.users, 1)
+
+    @property
+    def offers_filled(self) -> bool:
+        """Whether an arm is on offer wherever it has a number."""
+        return isinstance(self.offered, str)
+
+    @property
+    def allows_blanks(self) -> bool:
+        """Whether an arm's count may be blank, as it is where the arm is not on offer."""
+        return self.offered is not None or self.has_offer_columns
 
     @property
     def decimal_mark(self) -> str:
@@ -73,3 +93,9 @@ def option(role: str, value: Any = "NAME") -> str:
 
 
 KEEP_ORDER = "order='file' (--order file)"
+SAY_WHEN = "give each arm's first and last date or round with offered= (--offered ARM=FIRST..LAST)"
+BLANK_REMEDY = (
+    f"if a blank means that the arm was not on offer, pass offered={FILLED!r} (--offered {FILLED}); "
+    "if it was on offer and had no pulls, write 0"
+)
+GIVE_USERS = f"give each batch's traffic with users= (--users) or {option('count')}"

@@ -13,8 +13,9 @@ _SAMPLE = 200
 
 
 class Table:
-    def __init__(self, frame: pd.DataFrame, source: Source) -> None:
-        self.frame, self.source, self.headers = frame, source, list(frame.columns)
+    def __init__(self, frame: pd.DataFrame, source: Source, kept: Any = slice(None)) -> None:
+        """`kept` picks its rows from those of the table as it was given."""
+        self.frame, self.source, self.headers, self.kept = frame, source, list(frame.columns), kept
         self._codes: dict[Any, np.ndarray] = {}
 
     def __len__(self) -> int:

@@ -95,4 +95,5 @@ def _without(table: Table, rows: np.ndarray, what: str) -> Table:
     table.source.notes.append(f"rows left out: {np.count_nonzero(rows):,} {what}, the first in row {first}")
     if rows.all():
         raise table.source.error("there are no rows of data, once those that are no part of the log are left out")
-    return Table(table.frame[~rows], table.source)
+    kept = np.flatnonzero(~rows) if isinstance(table.kept, slice) else table.kept[~rows]
+    return Table(table.frame[~rows], table.source, kept)

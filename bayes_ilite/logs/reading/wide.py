@@ -12,6 +12,7 @@ from bayes_ilite.logs.reading.roles import Roles, choose_batch_of_counts, choose
 from bayes_ilite.logs.reading.table import Table
 from bayes_ilite.logs.reading.times import PERIODS
 from bayes_ilite.logs.reading.totals import is_total_column
+from bayes_ilite.logs.reading.weights import choose_weight_columns
 
 _CONTROL_NAMES = {"control", "placebo", "baseline", "original", "holdout"}
 _NEVER_A_VARIANT = {"arm", "action", "choice", "chosen_arm", "reward"}
@@ -29,7 +30,7 @@ def wide_roles(table: Table) -> Roles | None:
     roles.barred = _arms_named_like_keys(roles)
     choose_learners(roles)
     choose_batch_of_counts(roles)
-    return roles if stated or _looks_wide(roles) else None
+    return roles if choose_weight_columns(roles) or stated or _looks_wide(roles) else None
 
 
 def _arms_named_like_keys(roles: Roles) -> list[Any]:
