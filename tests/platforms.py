@@ -78,3 +78,11 @@ def design(name, rng):
         rules = {"reserved": np.full(arms, 0.01), "top_two": True}
     rates = base * np.exp(spread * (1 - base) * rng.standard_normal(arms))
     return base, {"rates": rates, "size": round(size), "offered": offered, **rules}
+
+
+def share_covered(fit, means):
+    """Of the 90% intervals from batch 2 on, for the arms on offer other than the reference."""
+    gaps = fit.gaps()
+    gaps["truth"] = (means[:, [fit.log.arms.index(gaps["reference"][0])]] - means).ravel()
+    gaps = gaps[(gaps["arm"] != gaps["reference"]) & (gaps.index >= fit.log.n_arms) & gaps.get("offered", True)]
+    return gaps["truth"].between(gaps["lower"] - 1e-9, gaps["upper"] + 1e-9).mean()
