@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from bayes_ilite.arrays import is_symbolic, xp
+from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import UnsupportedError
 from bayes_ilite.learner.fields import Field
 from bayes_ilite.learner.offers import NEVER, OFFERED, among_offered, far_behind, if_offered
@@ -282,6 +283,7 @@ class Parts:
     def policy_log_probabilities(self, values: Values, pulls: Any, sums: Any, accuracy: Accuracy) -> Any:
         """ln p, which the adjustments then turn into ln q."""
         mean, sd = self.given_to_policy(values, pulls, sums)
+        accuracy = accuracy._replace(wanted=data(accuracy.wanted, mean))
         for part in (*reversed(self.adjustments), self.policy):
             accuracy = accuracy._replace(wanted=part.wants_tiny(values, accuracy.wanted))
         return chosen_by(self.policy, values, mean, sd, accuracy)

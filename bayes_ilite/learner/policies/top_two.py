@@ -15,15 +15,16 @@ from bayes_ilite.learner.offers import NEVER, far_behind
 from bayes_ilite.learner.parts import Accuracy, DrawingPolicy
 
 
-def _left_out(arms: Any) -> Any:
-    """(ranking, arm) marks: each arm in turn, then none."""
-    return xp.eye(arms + 1, arms) > 0
+def _left_out(row: Any) -> Any:
+    """(ranking, arm) marks: each arm in turn, then none. `eye` would tie a compiled graph to one number of arms."""
+    place = xp.cumsum(xp.ones_like(row))
+    return xp.abs(xp.concatenate([place, 0 * place[:1]])[:, None] - place) < 0.5
 
 
-def _combined(log_chances: Any) -> Any:
+def _combined(log_chances: Any, without: Any) -> Any:
     """From (..., ranking, arm) ln P₋b, and last ln P. The sum is at least its greatest term."""
     arms = log_chances.shape[-1]
-    terms = xp.where(_left_out(arms), NEVER, log_chances)
+    terms = xp.where(without, NEVER, log_chances)
     peak = terms.max(axis=-2)
     sizes = xp.exp(terms - peak[..., None, :])
     return peak + xp.log(xp.maximum(sizes.sum(axis=-2) - (arms - 1) * sizes[..., -1, :], 1) / 2)
@@ -37,16 +38,17 @@ class TopTwo(DrawingPolicy):
     picks_a_draw = 2
 
     def from_draws(self, log_chance: Callable[[Any], Any], arms: int) -> Any:
-        return _combined(xp.stack([log_chance(without) for without in _left_out(arms)], axis=-2))
+        without = _left_out(xp.ones(arms))
+        return _combined(xp.stack([log_chance(marks) for marks in without], axis=-2), without)
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
 
-        arms = mean.shape[-1]
-        without = _left_out(arms)
+        arms, without = mean.shape[-1], _left_out(mean[0])
         means = xp.where(without, far_behind(mean, sd)[:, None], mean[:, None])
         given = means, sd[:, None] * xp.ones_like(means), accuracy.wanted[:, None] & ~without
-        return _combined(log_chance_greatest(*(x.reshape((-1, arms)) for x in given))[0].reshape(means.shape))
+        log_chances = log_chance_greatest(*(x.reshape((-1, arms)) for x in given))[0]
+        return _combined(log_chances.reshape(means.shape), without)
 
     def require_informative(self, arms: int) -> None:
         if arms == 2:
