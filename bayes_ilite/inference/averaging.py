@@ -96,7 +96,7 @@ def _posed(log: ActionLog, member: Learner, resolution: float | None) -> Problem
 
 
 def _sampled(job: Job, coordinates: Coordinates, rivals: list[Candidate]) -> Candidate:
-    """Only one that matters gets a second attempt."""
+    """Only one that matters gets further attempts."""
     model = model_for(job.problem, False, coordinates)
     for fit in job.attempts(Sampled(model, blueprint_of(model))):
         candidate = as_candidate(fit, log_evidence(fit.posterior, coordinates))

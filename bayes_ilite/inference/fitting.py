@@ -43,8 +43,8 @@ def fit(
     """The posterior over what `learner` believed while it made the log's choices.
 
     `Learner("unknown")`, or a list of learners, gives the average over the candidates by their evidence.
-    Warns with ConvergenceWarning if the sampler's diagnostics are not clean, and with ReadingWarning if arms seem to
-    have come or gone without the log saying so.
+    Warns with ConvergenceWarning if the sampler's diagnostics are not clean, and with ReadingWarning if the log
+    belies what was declared, as when arms came or went.
 
     Args:
         seed: The same seed gives the same draws on one machine, with any number of cores.
@@ -54,7 +54,7 @@ def fit(
         draws: Kept draws a chain, after `tune` warm-up draws.
         cores: How many chains run at once; by default as many as there are cores.
         target_accept: NUTS's. By default it suits the model, and a run that diverges or does not
-            converge is repeated once with more care.
+            converge is repeated with more care.
         resolution: The greatest relative growth of a pull count within one cell; 0 is the exact model.
         probability_draws: The number of draws that each logged probability is a frequency of, or 0 if
             they are exact or rounded. By default this is judged from the numbers; the Fit says how.

@@ -1,5 +1,6 @@
 """One problem with its options: how it is sampled, and when that is repeated."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from bayes_ilite.learner.values import uncertain
 from bayes_ilite.model.parameters import require_in_range
 from bayes_ilite.model.precondition import one_blas_thread
 from bayes_ilite.model.problem import Problem
+from bayes_ilite.results.diagnostics import LEAST_ESS
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import OWN_LIKELIHOOD, Record
@@ -25,11 +27,13 @@ from bayes_ilite.results.record import OWN_LIKELIHOOD, Record
 _MOST_VALUES_REPEATED = 20_000_000
 # Past this, a model's first attempt has already taken small steps.
 _CAREFUL = 0.95
+# A third attempt is for short logs of batches, and costs up to this many times the second.
+_MOST_SLOTS_TRIED_THRICE, _MOST_WORK = 200, 10
 
 
 @dataclass(frozen=True)
 class Job:
-    """A problem and the options for it. `may_repeat` allows a second attempt."""
+    """A problem and the options for it. `may_repeat` allows further attempts."""
 
     problem: Problem
     plan: Plan
@@ -83,12 +87,10 @@ class Job:
         return solution and Fit(exact.draw(self.problem, solution, shape, self.references, self.seeds))
 
     def sampled(self, sampled: Sampled) -> Fit:
-        attempts = self.attempts(sampled)
-        first = next(attempts)
-        return next(attempts, first)
+        return deque(self.attempts(sampled), maxlen=1)[0]
 
     def attempts(self, sampled: Sampled) -> Iterator[Fit]:
-        """A fit and, if that one did not converge, a more careful one."""
+        """A fit and, while the last has not converged, up to two more careful ones."""
         problem, blueprint = self.problem, sampled.blueprint
         target, prior = sampled.target(), sampled.prior(int(self.seeds[2]))
         # Keeping the positions doubles the memory that the draws take.
@@ -119,11 +121,14 @@ class Job:
                 require_in_range(name, posterior.parameters[name], problem, "posterior")
             return Fit(posterior)
 
-        yield (first := attempt(self.plan, record))
-        if self.may_repeat and not first.diagnose().ok:
-            diverged = first.posterior.statistics["diverging"].sum() > first.posterior.divergences_excused
-            plan = _second_attempt(self.plan, bool(diverged))
-            yield attempt(plan, replace(record, target_accept=plan.target_accept, attempts=2))
+        is_small = problem.log.batch_labels is not None and problem.n_slots <= _MOST_SLOTS_TRIED_THRICE
+        plan = self.plan
+        yield (last := attempt(plan, record))
+        for number, revised in enumerate([_second_attempt, _third_attempt][: self.may_repeat * (1 + is_small)], 2):
+            if last.diagnose().ok:
+                return
+            plan = revised(plan, last)
+            yield (last := attempt(plan, replace(record, target_accept=plan.target_accept, attempts=number)))
 
 
 def _usual_accept(problem: Problem) -> float:
@@ -137,11 +142,23 @@ def _usual_accept(problem: Problem) -> float:
     )
 
 
-def _second_attempt(first: Plan, diverged: bool) -> Plan:
+def _diverged(fit: Fit) -> bool:
+    return bool(fit.posterior.statistics["diverging"].sum() > fit.posterior.divergences_excused)
+
+
+def _second_attempt(first: Plan, fit: Fit) -> Plan:
     """A longer run meets more divergences, so it too takes smaller steps."""
     careful = first.target_accept > _CAREFUL
-    if diverged:
+    if _diverged(fit):
         thin, accept = (2, 0.998) if careful else (1, 0.99)
     else:
         thin, accept = 3, 0.99 if careful else max(first.target_accept, 0.9)
     return first._replace(tune=2 * first.tune, target_accept=accept, thin=thin)
+
+
+def _third_attempt(second: Plan, fit: Fit) -> Plan:
+    """A few large batches put steep walls in the tails. Tuning seldom meets them, so the step is set outright."""
+    shrinkage = 5 if _diverged(fit) else 1.5
+    longer = np.clip(3 * LEAST_ESS / fit.diagnose().table["ess"].min(), 1, _MOST_WORK / shrinkage)
+    step = float(np.median(fit.posterior.statistics["step_size"])) / shrinkage
+    return second._replace(target_accept=0.99, thin=round(second.thin * longer), step_size=step)

@@ -40,13 +40,14 @@ class Target(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`draws` are kept from each chain, one in every `thin`."""
+    """`draws` are kept from each chain, one in every `thin`. A `step_size` overrides `target_accept`."""
 
     chains: int
     draws: int
     tune: int
     target_accept: float
     thin: int = 1
+    step_size: float | None = None
 
     @property
     def steps(self) -> int:
@@ -105,8 +106,9 @@ class _Chain:
             make_initial_point_fn=self.target.start,
         )
         settings = {"draws": plan.draws * plan.thin, "tune": plan.tune, "target_accept": plan.target_accept}
+        fixed = {} if plan.step_size is None else {"step_size_adapt_method": str(plan.step_size)}
         quiet = {"progress_bar": False, "blocking": False, "return_raw_trace": True}
-        self.sampler = nutpie.sample(compiled, seed=seed, chains=1, cores=1, **settings, **quiet)
+        self.sampler = nutpie.sample(compiled, seed=seed, chains=1, cores=1, **settings, **fixed, **quiet)
 
     def record(self, position: np.ndarray) -> dict[str, np.ndarray]:
         """nutpie is given nothing to keep: its trace holds the warm-up too, all in double precision."""

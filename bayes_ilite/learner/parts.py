@@ -34,7 +34,7 @@ class Part:
 
     def wants_tiny(self, values: Values, wanted: Any) -> Any:
         """Where tiny probabilities must be accurate before this part, given where they must be after it."""
-        return xp.full_like(wanted, self.magnifies_tiny) if self.hides_tiny or self.magnifies_tiny else wanted
+        return xp.ones_like(wanted) if self.magnifies_tiny else xp.zeros_like(wanted) if self.hides_tiny else wanted
 
 
 class WorldPrior(NamedTuple):

@@ -10,9 +10,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
+from bayes_ilite.learner.parts import Values
 from bayes_ilite.model.anchor import RoughPrior, find_anchor
 from bayes_ilite.model.bending import bend
-from bayes_ilite.model.evidence import least_shares
+from bayes_ilite.model.evidence import Evidence, least_shares
 from bayes_ilite.model.following import Following, Ruler
 from bayes_ilite.model.frame import Frame
 from bayes_ilite.model.laplace import Laplace
@@ -23,6 +24,7 @@ from bayes_ilite.model.problem import Problem
 _BEHIND_A_WALL = 1.0
 # A batch under a hard maximum says about as much as this many single choices.
 _CHOICES_AN_UPDATE = 3
+_WALLS = {"floor", "reserved"}
 
 
 @cache
@@ -83,13 +85,19 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
     if evidence.updates:
         kept = np.minimum(1, _CHOICES_AN_UPDATE * np.bincount(evidence.updates.epoch)[:, None] / evidence.exposure)
         evidence = replace(evidence, exposure=kept * evidence.exposure, slope=kept, updates=None)
-    if "floor" not in values or evidence.unadjusted:
+    if not _WALLS & values.keys() or evidence.unadjusted:
         return Laplace(problem, parts, evidence)
-    floor = least_shares(values, problem.log.n_arms)
-    held = evidence.held_at(floor)
-    exposure = np.where(held, 0.5 / np.where(held, floor, 1), evidence.exposure)
-    gentle = replace(
-        evidence, exposure=exposure, slope=evidence.slope * ~held, offset=evidence.offset * ~held, apart=held
-    )
-    others = tuple(part for part in parts.adjustments if part.fields[0].name != "floor")
-    return Laplace(problem, replace(parts, adjustments=others), gentle)
+    others = tuple(part for part in parts.adjustments if part.fields[0].name not in _WALLS)
+    return Laplace(problem, replace(parts, adjustments=others), _gentle(evidence, values, problem.log.n_arms))
+
+
+def _gentle(evidence: Evidence, values: Values, arms: int) -> Evidence:
+    """The counts beyond any reserved share, weighed down by its noise. An arm at its least share was hardly chosen."""
+    least = least_shares(values, arms)
+    held, reserved = evidence.held_at(least), least_shares({**values, "floor": 0.0}, arms)
+    given = np.minimum(reserved * evidence.exposure, evidence.counts)
+    kept = np.where(given > 0, (evidence.counts - given + 1) / (evidence.counts + 1), 1.0)
+    wall = np.where(held, least - reserved + np.sqrt(reserved / evidence.exposure), 1)
+    exposure = np.where(held, 0.5 / wall, kept * evidence.exposure * (1 - reserved.sum(axis=-1, keepdims=True)))
+    slope, offset = (kept * ~held * part for part in (evidence.slope, evidence.offset - given))
+    return replace(evidence, exposure=exposure, slope=slope, offset=offset, apart=held)

@@ -25,7 +25,8 @@ def less_freedom(learner: Learner) -> str:
     """Advice, if there is any, about the numbers that the user left open."""
     if declared := [name for name, value in changed_fields(learner).items() if isinstance(value, Unknown)]:
         return f" It may help to narrow or fix the Unknown {' and '.join(declared)}."
-    return " It may help to state base_rate." * (learner.rewards == "bernoulli" and learner.base_rate is None)
+    unstated = learner.rewards == "bernoulli" and learner.base_rate is None
+    return " The log cannot tell the overall success rate, so state base_rate (--base-rate)." * unstated
 
 
 def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:

@@ -183,7 +183,7 @@ class Fit:
 
     @cached_property
     def surprises(self) -> list[str]:
-        """For the package's other layers: why arms seem to have come or gone without the log saying so."""
+        """For the package's other layers: where the log belies what was declared, as when arms came or went."""
         with announcing_compilation():
             return surprises(self.posterior)
 

@@ -1,7 +1,7 @@
-"""Signs that arms came or went without the log saying so, and the option that would say it."""
+"""Signs that arms came or went, or that the rules differ, without that being declared; and the remedy for each."""
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import logit, xlogy
 
 from bayes_ilite.learner.offers import offering, spread_evenly
 from bayes_ilite.logs.action_log import ActionLog
@@ -12,7 +12,8 @@ from bayes_ilite.results.silences import unlikely_silences
 
 # A deviance that an even split passes about once in 100,000 times, and a departure from it that is worth naming.
 _PLAINLY, _UNEVEN = 20.0, 0.1
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_EPISODES = 4, 200
+_FAR_IN_LOG_ODDS = 2.0
 
 
 def surprises(posterior: Posterior) -> list[str]:
@@ -29,7 +30,24 @@ def surprises(posterior: Posterior) -> list[str]:
     lines = sentences[:_MOST_NAMED] + [f"The same goes for {len(sentences) - _MOST_NAMED:,} more arms."] * bool(
         sentences[_MOST_NAMED:]
     )
-    return lines + ([] if unserved else uneven)
+    return lines + ([] if unserved else uneven) or _far_from_base_rate(posterior)
+
+
+def _far_from_base_rate(posterior: Posterior) -> list[str]:
+    """The shares of an arm that is still near its prior show the others' rates, which may belie the stated one."""
+    learner, log = posterior.learner, posterior.log
+    if not isinstance(learner.base_rate, float):
+        return []
+    leaders = log.layout.references(None)[:_MOST_EPISODES]
+    rates = np.median([posterior.true_means(episode)[:, arm] for episode, arm in enumerate(leaders)], axis=0)
+    low, high = logit(np.quantile(rates, [0.01, 0.99])) - logit(learner.base_rate)
+    if max(low, -high) < max(_FAR_IN_LOG_ODDS, 4 * np.sqrt(posterior.known.get("world_variance", 0.0))):
+        return []
+    return [
+        f"These choices make sense only with a success rate near {np.median(rates):.1%}, where base_rate is "
+        f"{learner.base_rate:.1%}, so the log cannot tell the gaps under this learner. Check base_rate and the prior; "
+        "if a new arm's first traffic was set by hand, mark those rows as forced, or use warmup_pulls."
+    ]
 
 
 def _warm_up(posterior: Posterior) -> tuple[list[str], set[tuple[int, int]]]:
