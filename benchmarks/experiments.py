@@ -26,7 +26,7 @@ def _fit(seed, feature, allocator, declared, options):
         "coverage": share_covered(fit, means),
         "converged": fit.diagnose().ok,
         "flagged": any(warning.category is bi.ReadingWarning for warning in caught),
-        "share": counts[:, -1].sum() / counts[plan["offered"][:, -1]].sum(),
+        "attempts": fit.posterior.record.attempts,
     }
 
 
@@ -36,7 +36,13 @@ def declared():
     for feature, allocator in [*designs, ("added", "mabwiser"), ("removed", "mabwiser")]:
         table = repeat(_fit, _RUNS, feature, allocator, True, {})
         rates = table[["converged", "flagged"]].mean()
-        yield {"feature": feature, "allocator": allocator, **coverage_of(table), **rates}
+        yield {
+            "feature": feature,
+            "allocator": allocator,
+            **coverage_of(table),
+            **rates,
+            "repeated": (table["attempts"] > 1).mean(),
+        }
 
 
 def undeclared():

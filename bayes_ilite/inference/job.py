@@ -29,6 +29,8 @@ _MOST_VALUES_REPEATED = 20_000_000
 _CAREFUL = 0.95
 # A third attempt is for short logs of batches, and costs up to this many times the second.
 _MOST_SLOTS_TRIED_THRICE, _MOST_WORK = 200, 10
+# NUTS stops a path at 1,023 steps, so past this many, smaller ones would not get as far.
+_LONG_PATH = 200
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class Job:
         plan = self.plan
         yield (last := attempt(plan, record))
         for number, revised in enumerate([_second_attempt, _third_attempt][: self.may_repeat * (1 + is_small)], 2):
-            if last.diagnose().ok:
+            if last.diagnose().ok or (number > 2 and last.posterior.statistics["n_steps"].mean() > _LONG_PATH):
                 return
             plan = revised(plan, last)
             yield (last := attempt(plan, replace(record, target_accept=plan.target_accept, attempts=number)))

@@ -145,7 +145,7 @@ def observed_choices(evidence: Evidence, log_q: Any) -> Any:
     counted = observed.dtype.kind == "i"
     unit = np.int64(1) if counted else evidence.unit or 1e-12
     sizes = observed.sum(axis=1) if counted else np.full(len(observed), round(1 / unit))
-    draw = _draw_counts if evidence.kind in ("actions", "draws") else _draw_rounded
+    draw = _draw_rounded if evidence.kind in ("rounded", "exact") else _draw_counts
     rv = _variable(ChoicesRV, draw, [log_q, in_graph(sizes), in_graph(unit)], evidence.likelihood, 1)
     name = "actions" if counted else "shares"
     return pm.modelcontext(None).register_rv(rv, name, observed=in_graph(observed), dims=("epoch", "arm"))

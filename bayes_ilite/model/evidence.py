@@ -18,6 +18,7 @@ from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.updates import Updates, log_orders
 
 _MOST_COUNTS_AT_FLOOR = 12
+_MOST_COUNTS_AN_ARM = 1e5
 
 
 class Likelihood(NamedTuple):
@@ -41,7 +42,7 @@ class Likelihood(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`kind` is "actions", "draws", "rounded" or "exact". The arrays are (epoch, arm).
+    """`kind` is "actions", "capped", "draws", "rounded" or "exact". The arrays are (epoch, arm).
 
     `observed` is what the log has: whole counts, or probabilities that were rounded to `unit`. The
     likelihood takes it as `offset + slope · observed` counts. Arms marked `apart` stand outside the
@@ -125,6 +126,13 @@ def drawn(kind: str, description: str, epochs: Epochs, counts: np.ndarray) -> Ev
     return Evidence(
         kind, description, epochs, whole, ones * counts.sum(axis=1, keepdims=True), ones, 1.0 * counts - whole
     )
+
+
+def capped(epochs: Epochs, counts: np.ndarray) -> Evidence:
+    """Each share gains an error of 0.3% of itself. Beyond that, the posterior is a ridge too thin to sample."""
+    kept = 1 / (1 + counts / _MOST_COUNTS_AN_ARM)
+    exposure, description = kept * counts.sum(axis=1, keepdims=True), "the actions alone, each share to within 0.3%"
+    return Evidence("capped", description, epochs, counts, exposure, kept, 0 * kept)
 
 
 def rounding_exposure(shares: np.ndarray, unit: np.ndarray, epochs: Epochs, learner: Learner) -> np.ndarray:

@@ -11,12 +11,13 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
 from bayes_ilite.model.epochs import DEFAULT_RESOLUTION, Epochs, find_epochs
-from bayes_ilite.model.evidence import Evidence, drawn, rounding_exposure
+from bayes_ilite.model.evidence import Evidence, capped, drawn, rounding_exposure
 from bayes_ilite.model.logged import from_probabilities
 from bayes_ilite.model.updates import Updates
 
 # Behind a platform's weights.
 _USUAL_DRAWS = 10_000
+_HUGE_BATCH = 1_000_000
 
 
 def gather_evidence(
@@ -58,6 +59,8 @@ def choices_in(epochs: Epochs, log: ActionLog, learner: Learner) -> Evidence:
         return _as_choices(epochs, counts, log, learner)
     in_batches = isinstance(learner.parts.policy, HardMaximum) and log.n_batches < log.n_rounds
     updates = Updates.of(log, learner, epochs) if in_batches else None
+    if log.counts is not None and not updates and sizes.max() > _HUGE_BATCH:
+        return capped(epochs, counts)
     return replace(drawn("actions", "the actions alone", epochs, counts), updates=updates)
 
 

@@ -22,6 +22,8 @@ from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.whitening import Root
 
 _NUDGE = 1e-3
+# Past this, a one-sided difference is too rough to tell the free common level from the tightly held gaps.
+_LARGE_COUNT = 10_000
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -72,7 +74,10 @@ class Laplace:
         evidence, latent, found = self.evidence, self._latent(x), []
         for part, nudged, nudge in self._nudged(latent):
             log_q = self._log_probabilities(parameters, nudged, part)
-            found.append((log_q[0], (log_q[1:] - log_q[0]).transpose(1, 0, 2) / nudge))
+            rise = log_q[1:] - log_q[0]
+            if self.problem.log.counts is not None and evidence.counts.max() > _LARGE_COUNT:
+                rise = (log_q[1:] - self._log_probabilities(parameters, 2 * nudged[0] - nudged[1:], part)) / 2
+            found.append((log_q[0], rise.transpose(1, 0, 2) / nudge))
         log_q, slopes = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         expected = evidence.expected_counts(log_q)
         gradient = self.carry_back(slopes @ (evidence.counts - expected)[..., None]) + self.prior_gradient(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_ilite.errors import listing
 from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.results.arviz_compat import arviz
@@ -14,6 +15,7 @@ MOST_R_HAT = 1.01
 _MOST_EXCUSED_R_HAT = 1.025
 LEAST_ESS = 400
 _MOST_DIAGNOSED = 500
+_VAST_BATCH = 100_000
 UNRELIABLE = "Do not rely on this fit yet."
 
 
@@ -27,6 +29,22 @@ def less_freedom(learner: Learner) -> str:
         return f" It may help to narrow or fix the Unknown {' and '.join(declared)}."
     unstated = learner.rewards == "bernoulli" and learner.base_rate is None
     return " The log cannot tell the overall success rate, so state base_rate (--base-rate)." * unstated
+
+
+def _shut_out(posterior: Posterior) -> list[str]:
+    """After huge batches σ is minute, so an arm that gets no traffic is behind a wall that NUTS cannot follow."""
+    log = posterior.log
+    if log.counts is None:
+        return []
+    counts = log.layout.step_counts(log.layout.free_weights(posterior.learner.warming))
+    unchosen = (counts == 0) & (counts.sum(axis=1, keepdims=True) >= _VAST_BATCH)
+    arms = np.flatnonzero((unchosen if log.offered is None else unchosen & log.offered).any(axis=0))
+    sentence = (
+        f"The log cannot tell how far behind the learner put {listing(log.arms[arm] for arm in arms)}: with batches "
+        "this large, the slightest gap would have left an arm with no traffic. For the "
+        "other arms' gaps, use offered= (--offered) to end each such arm at its last pull."
+    )
+    return [sentence] * bool(len(arms))
 
 
 def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
@@ -55,7 +73,7 @@ def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
         problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
     if not ess >= LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
-    problems += [longer] * bool(problems)
+    problems += _shut_out(posterior) or [longer] if problems else []
     if divergences > posterior.divergences_excused:
         remedy = "Refit with target_accept=0.99 (--target-accept)."
         remedy = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, xlogy
 
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.parts import Accuracy
@@ -66,9 +66,14 @@ def rescaling(problem: Problem, plain: Evidence) -> float:
 
     Rounded shares have no such chance, and are measured against a perfect fit.
     """
-    if not plain.plain:
-        return -plain.likelihood.by_row(plain.observed, np.log(plain.shares + 1e-300)).sum()
-    return orders_as_written(problem) - log_orders(plain.updates.counts if plain.updates else plain.observed).sum()
+    if plain.plain:
+        return orders_as_written(problem) - log_orders(plain.updates.counts if plain.updates else plain.observed).sum()
+    perfect = plain.likelihood.by_row(plain.observed, np.log(plain.shares + 1e-300)).sum()
+    if plain.kind != "capped":
+        return -perfect
+    # The multinomial's own peak, lowered as a normal density is by a greater spread.
+    lowering = np.log(plain.slope).sum() - np.log(plain.counts.sum(axis=1) / plain.observed.sum(axis=1)).sum()
+    return orders_as_written(problem) + xlogy(plain.observed, plain.shares).sum() + lowering / 2 - perfect
 
 
 def orders_as_written(problem: Problem) -> float:
