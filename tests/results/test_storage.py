@@ -105,7 +105,7 @@ def test_damaged_and_newer_files_are_named(fit, tmp_path):
             bi.load(path)
     path.write_bytes(whole)
     with h5netcdf.File(path, "a") as file:
-        file.attrs["bayes_ilite_format"] = 3
+        file.attrs["bayes_ilite_format"] += 1
     with pytest.raises(bi.InputError, match=r"newer.*upgrade"):
         bi.load(path)
 
