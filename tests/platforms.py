@@ -60,24 +60,30 @@ def gaussian_weights(rates, size, batches, rng, top_two=False):
     return np.array(weights), np.array(means)
 
 
-def design(name, rng):
-    """3 to 6 arms near a rate of 2% to 30%, in 10 to 20 batches of 500 to 5,000, with this feature."""
-    arms, batches = int(rng.integers(3, 7)), int(rng.integers(10, 21))
-    base, size, spread = np.exp(rng.uniform(np.log([0.02, 500, 0.03]), np.log([0.3, 5000, 0.2])))
-    offered, rules = np.ones((batches, arms), dtype=bool), {}
-    if name == "added":
+def offers(feature, batches, arms, rng):
+    """The last arm joins or leaves halfway; or it runs at weekends, and the one before it on random days."""
+    offered = np.ones((batches, arms), dtype=bool)
+    if feature == "added":
         offered[: batches // 2, -1] = False
-    elif name == "removed":
+    elif feature == "removed":
         offered[batches // 2 :, -1] = False
-    elif name == "some days":
+    elif feature == "some days":
         offered[:, -1], offered[:, -2] = np.arange(batches) % 7 >= 5, rng.random(batches) < 0.6
         offered[0, -2] = True
-    elif name == "holdout":
-        rules = {"reserved": 0.1 * (np.arange(arms) == 0)}
-    elif name == "top-two":
-        rules = {"reserved": np.full(arms, 0.01), "top_two": True}
+    return offered
+
+
+def design(feature, rng):
+    """3 to 6 arms near a rate of 2% to 30%, in 10 to 20 batches of 500 to 5,000."""
+    arms, batches = int(rng.integers(3, 7)), int(rng.integers(10, 21))
+    base, size, spread = np.exp(rng.uniform(np.log([0.02, 500, 0.03]), np.log([0.3, 5000, 0.2])))
+    offered = offers(feature, batches, arms, rng)
+    rules = {
+        "holdout": {"reserved": 0.1 * (np.arange(arms) == 0)},
+        "top-two": {"reserved": np.full(arms, 0.01), "top_two": True},
+    }
     rates = base * np.exp(spread * (1 - base) * rng.standard_normal(arms))
-    return base, {"rates": rates, "size": round(size), "offered": offered, **rules}
+    return base, {"rates": rates, "size": round(size), "offered": offered, **rules.get(feature, {})}
 
 
 def share_covered(fit, means):

@@ -43,6 +43,19 @@ def test_fit_then_report(tmp_path, capsys):
     assert (tmp_path / "out/report.html").read_bytes() == first
 
 
+def test_offers_and_a_row_a_batch_from_the_command_line(capsys):
+    learner = "--policy thompson --rewards bernoulli --base-rate 0.05"
+    design = "--arms A,B,C --means 0.05,0.05,0.06 --rounds 6000 --batch-size 1000 --offered C=4.. --seed 0"
+    assert command(f"simulate {learner} {design} --out ab") == 0
+    events = pd.read_csv("ab/log.csv")
+    times = pd.Timestamp("2025-01-13") + pd.to_timedelta(events["batch"] - 1, "D") + pd.Timedelta("9h")
+    pd.DataFrame({"timestamp": times, "variant": events["arm"]}).to_csv("events.csv", index=False)
+    reading = "--update-every 1d --offered C=2025-01-16.."
+    assert command(f"fit events.csv {reading} {learner} --by batch --seed 0 --out out") == 0
+    assert pd.read_csv("out/gaps.csv").query("arm == 'C'")["offered"].tolist() == [False] * 3 + [True] * 3
+    assert "percentage points" in capsys.readouterr().out
+
+
 def test_ilite_gives_back_the_simulated_truth():
     assert command("ilite sim/log.csv --policy phi --out out") == 0
     pd.testing.assert_series_equal(pd.read_csv("out/ilite.csv")["gap"], pd.read_csv("sim/truth.csv")["gap"], atol=1e-9)

@@ -30,6 +30,14 @@ def test_logs_of_other_sizes_share_one_compiled_graph(learner):
     assert misses[0] == misses[-1]
 
 
+def test_offers_reserved_shares_and_top_two_leave_no_lengths_in_the_graph():
+    learner, structures = bi.Learner("top_two", rewards="bernoulli", base_rate=0.1, reserved=0.01), []
+    for arms, batches in ((4, 6), (6, 9)):
+        run = bi.simulate(learner, None, arms=arms, batch_size=[200] * batches, offered={0: (3, None)}, seed=0)
+        structures.append(compiling._describe(bi.build_model(run.log, learner), []).structure)
+    assert structures[0] == structures[1]
+
+
 def test_a_new_process_compiles_nothing_and_imports_only_what_it_needs():
     for learner in (bi.Learner("psi"), VAGUE):
         bi.fit(bi.simulate(bi.Learner("psi"), [0, 1], 30, seed=0).log, learner, draws=10, progress=False).gaps()

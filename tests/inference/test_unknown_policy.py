@@ -120,7 +120,7 @@ def test_the_evidence_of_a_greedy_batch_is_that_of_its_leader_and_its_lapses():
 
 def test_batched_epsilon_greedy_is_recognised_though_its_leader_changes():
     shares = np.vstack([np.full(3, 1 / 3), 0.9 * np.eye(3)[[2, 2, 1, 2, 0, 0, 0, 2, 1, *[2] * 10]] + 0.1 / 3])
-    log = bi.ActionLog.from_counts(pd.DataFrame(np.random.default_rng(0).multinomial(100, shares)))
+    log = bi.ActionLog.from_counts(pd.DataFrame(np.random.default_rng(0).multinomial(100, shares)), cumulative=False)
     table = bi.fit(log, [textbook.learner(policy) for policy in ("softmax", "ucb", "greedy")], **LIGHT).candidates()
     assert table["status"].tolist() == ["negligible", "ruled out", "sampled"]
 

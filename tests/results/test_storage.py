@@ -139,6 +139,14 @@ def test_other_kinds_of_format_1_fit_open_whole_and_save_again(name, tmp_path):
             old.check()
 
 
+def test_a_file_of_format_3_opens_whole():
+    """Weights and traffic, with an arm that joins."""
+    loaded, expected = bi.load(SAVED / "format-3.nc"), pd.read_csv(SAVED / "format-3-gaps.csv")
+    pd.testing.assert_frame_equal(loaded.gaps(), expected, check_dtype=False)
+    assert "from weights" in repr(loaded.log)
+    assert not expected["offered"].all()
+
+
 def test_a_file_of_format_2_opens_whole():
     """A lapse for each subject from the user's own regression, beside an Unknown prior variance."""
     loaded = bi.load(SAVED / "format-2.nc")
