@@ -91,7 +91,8 @@ class Evidence:
     def expected_counts(self, log_q: np.ndarray) -> np.ndarray:
         expected = self.exposure * np.exp(log_q) + 1e-300
         total = (self.inside * self.counts).sum(axis=1, keepdims=True)
-        return np.where(self.inside, total * (expected / (self.inside * expected).sum(axis=1, keepdims=True)), expected)
+        together = (self.inside * expected).sum(axis=1, keepdims=True) + 1e-300
+        return np.where(self.inside, total * (self.inside * expected / together), expected)
 
 
 def least_shares(values: Values, arms: int) -> Any:

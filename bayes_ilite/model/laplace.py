@@ -41,7 +41,7 @@ class Linearised(NamedTuple):
 def weighed(slopes: np.ndarray, weight: np.ndarray, inside: np.ndarray | float = 1.0) -> np.ndarray:
     """(epoch, any, arm) slopes of ln q times the multinomial's information, which ignores their weighted mean."""
     within = weight * inside
-    mean = slopes @ (within / within.sum(axis=1, keepdims=True))[..., None]
+    mean = slopes @ (within / (within.sum(axis=1, keepdims=True) + 1e-300))[..., None]
     return slopes * weight[:, None] - mean * within[:, None]
 
 

@@ -85,10 +85,25 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
     if evidence.updates:
         kept = np.minimum(1, _CHOICES_AN_UPDATE * np.bincount(evidence.updates.epoch)[:, None] / evidence.exposure)
         evidence = replace(evidence, exposure=kept * evidence.exposure, slope=kept, updates=None)
-    if not _WALLS & values.keys() or evidence.unadjusted:
-        return Laplace(problem, parts, evidence)
-    others = tuple(part for part in parts.adjustments if part.fields[0].name not in _WALLS)
-    return Laplace(problem, replace(parts, adjustments=others), _gentle(evidence, values, problem.log.n_arms))
+    if _WALLS & values.keys() and not evidence.unadjusted:
+        others = tuple(part for part in parts.adjustments if part.fields[0].name not in _WALLS)
+        parts, evidence = replace(parts, adjustments=others), _gentle(evidence, values, problem.log.n_arms)
+    if parts.policy.picks_a_draw > 1:
+        evidence = _past_the_ceiling(evidence, 1 / parts.policy.picks_a_draw)
+    return Laplace(problem, parts, evidence)
+
+
+def _past_the_ceiling(evidence: Evidence, ceiling: float) -> Evidence:
+    """An arm with all the share that the policy can give gets a light push onwards, and no other evidence."""
+    due = ceiling * evidence.exposure
+    topped = (evidence.counts > due - 2 * np.sqrt(due * (1 - ceiling))) & (due > 100) & (evidence.inside > 0)
+    return replace(
+        evidence,
+        exposure=np.where(topped, 1e-9, evidence.exposure),
+        slope=evidence.slope * ~topped,
+        offset=np.where(topped, np.sqrt(evidence.exposure) / 2, evidence.offset),
+        apart=topped | (evidence.inside == 0),
+    )
 
 
 def _gentle(evidence: Evidence, values: Values, arms: int) -> Evidence:
