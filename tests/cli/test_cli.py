@@ -105,7 +105,7 @@ def test_a_mistake_gets_one_line_and_status_2(tmp_path, capsys, line, message):
 FIT_AGAIN = "fit sim/log.csv --policy phi --draws 100 --out out --overwrite"
 
 
-def interrupt(*_):
+def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 
