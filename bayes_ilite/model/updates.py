@@ -35,8 +35,9 @@ class LeaderLikelihood(NamedTuple):
     tie: Any
 
     def by_row(self, observed: Any, log_q: Any) -> Any:
-        led = xp.logsumexp(self.log_p + observed * (self.leader - self.other), axis=-1)
-        led = led + (observed * self.other).sum(axis=-1)
+        # Inside the sum, so that no term is positive: the slope of PyTensor's logsumexp overflows past 709.
+        as_others = (observed * self.other).sum(axis=-1, keepdims=True)
+        led = xp.logsumexp(self.log_p + observed * (self.leader - self.other) + as_others, axis=-1)
         either = xp.logaddexp(xp.log1p(-self.tie) + led, xp.log(self.tie) + (observed * log_q).sum(axis=-1))
         return either + log_orders(observed)
 
