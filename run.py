@@ -1,7 +1,7 @@
 """Run the demo or the tests from a clone, in a virtual environment that this script makes.
 
 python run.py demo [flags of `bayes-ilite demo`]
-python run.py test [flags of pytest]
+python run.py test [flags of pytest; -m slow runs the tests that this leaves out]
 
 The environment is .venv, or the folder that BAYES_ILITE_VENV names.
 """
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent
 TASKS = {
     "demo": (".", ["bayes_ilite", "demo", "--overwrite"]),
     # Most tests use one core. A file stays in one process, since its tests share fits and compiled graphs.
-    "test": (".[test]", ["pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile"]),
+    "test": (".[test]", ["pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile", "-m", "not slow"]),
 }
 
 

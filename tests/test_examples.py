@@ -28,6 +28,7 @@ def name_of(path):
     return path.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("models/*.toml")), ids=name_of)
 def test_each_learner_file_fits_its_own_log(path):
     learner = bi.Learner.from_toml(path)
@@ -54,6 +55,7 @@ def test_the_custom_model_finds_the_stickiness():
     assert_calibrated(fit, run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)
 def test_notebooks_are_stored_clean_and_run(path, monkeypatch, tmp_path):
     stored = path.read_text(encoding="utf-8")

@@ -35,6 +35,7 @@ def assert_calibrated(fit, means):
     assert not fit.surprises
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("feature", "allocator", "rules"),
     [
@@ -67,6 +68,7 @@ def test_growthbooks_weights_are_recognised_as_ten_thousand_draws():
     assert_calibrated(fit, means)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayes_ilite.ReadingWarning")
 @pytest.mark.parametrize("feature", ["added", "removed", "none"])
 def test_an_undeclared_change_is_noticed_and_an_ordinary_log_is_not(feature):

@@ -60,6 +60,7 @@ def test_unknown_parameters_match_an_importance_sampler(own_world):
     assert_matches_importance_sampler(learner, draw=draw)
 
 
+@pytest.mark.slow
 def test_default_epochs_agree_with_the_exact_model(run):
     """Cells discard when, within one, a choice fell. That should cost about as little as a default fit's own noise.
 
@@ -134,6 +135,7 @@ def test_exact_probabilities_from_another_learner_are_called_out(run):
         bi.fit(run.log_with(probabilities=True), bi.Learner("phi", prior_variance=4), evidence="probabilities", seed=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["rounded to 0.01", "100 draws"])
 @pytest.mark.parametrize("arms", [2, 4])
 def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
@@ -164,6 +166,7 @@ def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
     assert np.nanmedian([ratio for _, ratio in narrowing]) < 1.25 * 100**-0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allocator", ["plain", "floor", "mabwiser"])
 def test_intervals_cover_an_independent_beta_bernoulli_sampler(allocator):
     rng, floor, covered = np.random.default_rng(0), 0.05 * (allocator == "floor"), []

@@ -95,6 +95,7 @@ def test_an_unknown_and_an_own_prior_are_integrated_out(tmp_path):
         assert_within_error(fit.log_evidence(), expected, max(found.standard_error for found in fixed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["maillard", "gumbel", "softmax", "ucb", "greedy"])
 def test_the_named_policy_is_calibrated_on_textbook_logs(policy):
     actions, means = played(policy, 3, 100, runs=30)
@@ -125,6 +126,7 @@ def test_batched_epsilon_greedy_is_recognised_though_its_leader_changes():
     assert table["status"].tolist() == ["negligible", "ruled out", "sampled"]
 
 
+@pytest.mark.slow
 def test_averaging_is_calibrated_where_thompson_sampling_is_not():
     scores = {UNKNOWN: [], bi.Learner("thompson"): []}
     for seed, policy in enumerate(textbook.POLICIES * 2):
@@ -137,6 +139,7 @@ def test_averaging_is_calibrated_where_thompson_sampling_is_not():
     assert np.mean(wrong) > stats.chi2.ppf(0.999, len(wrong)) / len(wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["gumbel", "softmax", "ucb", "greedy"])
 def test_several_episodes_single_out_the_policy(policy):
     fit = bi.fit(log_of(played(policy, 4, 300, runs=5)[0], 4), UNKNOWN, **LIGHT)

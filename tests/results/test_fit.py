@@ -62,6 +62,7 @@ def test_an_arm_never_played_and_unequal_episodes():
     assert fit.check().ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sticky", "round robin", "forgetful"])
 def test_predictive_checks_flag_misfits(name):
     if name == "forgetful":
@@ -73,6 +74,7 @@ def test_predictive_checks_flag_misfits(name):
     assert flagged >= stats.binom.ppf(0.01, 8, 0.8) + 1
 
 
+@pytest.mark.slow
 def test_predictive_checks_rarely_flag_the_right_learner():
     """Five statistics, each with two tails of 0.006, may raise a false alarm 6% of the time."""
     fits = (

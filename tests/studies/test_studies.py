@@ -12,6 +12,7 @@ PHI = bi.Learner("phi")
 QUICK = {"seed": 0, "draws": 300, "tune": 100, "progress": False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [PHI, bi.Learner("psi"), bi.Learner("thompson"), bi.Learner("phi", prior_variance=bi.Unknown(1, 4))],
@@ -24,12 +25,14 @@ def test_ranks_are_uniform_for_the_right_learner(learner):
     assert "A log of this size tells you" in result.text
 
 
+@pytest.mark.slow
 def test_ranks_are_not_uniform_for_thompson_logs_fitted_as_phi():
     result = bi.calibrate(PHI, 4, 2000, runs=60, actual=bi.Learner("thompson"), **QUICK)
     assert not result.ok
     assert "not uniform" in result.text
 
 
+@pytest.mark.slow
 def test_an_unknown_prior_variance_restores_coverage():
     actual = bi.Learner("phi", prior_variance=4)
     fixed, unknown = (
