@@ -63,7 +63,7 @@ def test_labels_stay_text_in_the_report_and_its_pictures(awkward_fit, tmp_path):
 def test_reports_on_counts_with_dates_or_names(batches, tmp_path):
     counts = pd.DataFrame({"A": [50, 40, 30, 20, 22, 10], "B": [50, 60, 70, 80, 78, 90]}, index=batches)
     log = bi.ActionLog.from_counts(counts, cumulative=False)
-    fit = bi.fit(log, bi.Learner("thompson", rewards="bernoulli"), seed=0, progress=False)
+    fit = bi.fit(log, bi.Learner("thompson", rewards="bernoulli"), seed=0, draws=200, progress=False)
     bi.write_report(fit, tmp_path / "report.html")
     assert f"At batch {str(batches[-1])[:10]} the learner believed that arm B" in (tmp_path / "report.html").read_text(
         encoding="utf-8"
