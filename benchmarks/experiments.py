@@ -4,12 +4,13 @@ import warnings
 
 import numpy as np
 from common import ALONE, LIGHT, coverage_of, main, repeat
-from platforms import beta_experiment, design, gaussian_weights, mabwiser_changing, share_covered
+from platforms import beta_experiment, design, mabwiser_changing, published_weights, share_covered
 
 import bayes_ilite as bi
 
 _RUNS = 100
 _ALLOCATORS = {"exact": beta_experiment, "mabwiser": mabwiser_changing}
+_BELIEFS = {"beta": {}, "normal": {"prior_variance": np.inf, "rate_variance": "estimated"}}
 
 
 def _fit(seed, feature, allocator, declared, options):
@@ -58,20 +59,23 @@ def undeclared():
         }
 
 
-def _weights(seed):
+def _weights(seed, actual, assumed):
     rng = np.random.default_rng(seed)
     base, plan = design("none", rng)
-    weights, means = gaussian_weights(plan["rates"], plan["size"], len(plan["offered"]), rng)
+    weights, means = published_weights(plan["rates"], plan["size"], len(plan["offered"]), rng, beta=actual == "beta")
     table = {f"p_{arm}": column for arm, column in enumerate(weights.T)}
-    learner = bi.Learner("thompson", rewards="bernoulli", base_rate=base, reserved=0.01, warmup_pulls=100)
+    learner = bi.Learner(
+        "thompson", rewards="bernoulli", base_rate=base, reserved=0.01, warmup_pulls=100, **_BELIEFS[assumed]
+    )
     fit = bi.fit(bi.ActionLog.from_counts(table, users=plan["size"]), learner, seed=seed, **ALONE)
     return {"coverage": share_covered(fit, means), "converged": fit.diagnose().ok}
 
 
 def weights():
-    """Published weights and traffic alone, under GrowthBook's rule."""
-    table = repeat(_weights, _RUNS)
-    yield {**coverage_of(table), "converged": table["converged"].mean()}
+    """Published weights and traffic alone, under GrowthBook's rule, with its normal beliefs or with Beta ones."""
+    for actual, assumed in (("normal", "normal"), ("beta", "beta"), ("normal", "beta")):
+        table = repeat(_weights, _RUNS, actual, assumed)
+        yield {"beliefs": actual, "assumed": assumed, **coverage_of(table), "converged": table["converged"].mean()}
 
 
 if __name__ == "__main__":

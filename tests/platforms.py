@@ -43,14 +43,17 @@ def mabwiser_changing(rates, size, offered, rng):
     return np.array(counts), np.array(means)
 
 
-def gaussian_weights(rates, size, batches, rng, top_two=False):
-    """GrowthBook's rule: the published (batch, arm) weights in place of the counts, and the sample rates."""
+def published_weights(rates, size, batches, rng, top_two=False, beta=False):
+    """GrowthBook's rule, or the same on Beta beliefs: the (batch, arm) weights in place of the counts."""
     arms = len(rates)
     successes, pulls, weights, means = np.zeros(arms), np.zeros(arms), [], []
     for _ in range(batches):
-        rate, shares = successes / np.maximum(pulls, 1), np.full(arms, 1 / arms)
+        rate, shares = (successes + beta) / np.maximum(pulls + 2 * beta, 1), np.full(arms, 1 / arms)
         if pulls.min() >= 100:
-            draws = rng.normal(rate, np.sqrt(rate * (1 - rate) / (pulls - 1)), (10_000, arms))
+            if beta:
+                draws = rng.beta(1 + successes, 1 + pulls - successes, (10_000, arms))
+            else:
+                draws = rng.normal(rate, np.sqrt(rate * (1 - rate) / (pulls - 1)), (10_000, arms))
             leaders = np.argsort(-draws, axis=1)[:, : 1 + top_two]
             shares = 0.01 + (1 - 0.01 * arms) * np.bincount(leaders.ravel(), minlength=arms) / leaders.size
         weights.append(shares)

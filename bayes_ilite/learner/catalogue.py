@@ -21,8 +21,10 @@ def _defined_in(folder: str, kind: type) -> list[Any]:
     ]
 
 
-# Gaussian rewards are the default, so their fields come first.
+# Special cases come before the kinds that they extend, since the first that suits a learner is its own.
 BELIEFS: list[Beliefs] = [kind() for kind in reversed(_defined_in("beliefs", Beliefs))]
+# Gaussian rewards are the default, so their fields come first.
+_GAUSSIAN_FIRST = sorted(BELIEFS, key=lambda kind: kind.rewards != "gaussian")
 POLICIES: list[type[Policy]] = _defined_in("policies", Policy)
 ADJUSTMENTS: list[Adjustment] = sorted(
     (kind() for kind in _defined_in("adjustments", Adjustment)), key=lambda a: a.order
@@ -30,7 +32,13 @@ ADJUSTMENTS: list[Adjustment] = sorted(
 
 POLICY_NAMES = [name for kind in POLICIES if isinstance(name := vars(kind).get("name"), str)]
 REWARDS = Choice(
-    "rewards", "gaussian", "gaussian (default) or bernoulli", tuple(dict.fromkeys(b.rewards for b in BELIEFS))
+    "rewards", "gaussian", "gaussian (default) or bernoulli", tuple(dict.fromkeys(b.rewards for b in _GAUSSIAN_FIRST))
+)
+RATE_VARIANCE = Choice(
+    "rate_variance",
+    "one",
+    "of a yes-or-no reward, to a learner with no prior: one (default), or estimated from each arm's",
+    ("one", "estimated"),
 )
 # When the parts act, and how their probabilities become choices.
 SCHEDULE = (
@@ -39,9 +47,10 @@ SCHEDULE = (
     Count("delay", 0, "how many batches late rewards arrive (default 0)"),
     Choice("allocation", "random", "random (default) or rounded: how shares become counts", ("random", "rounded")),
 )
-_PARTS: list[Any] = [*BELIEFS, *POLICIES, *ADJUSTMENTS]
+_PARTS: list[Any] = [*_GAUSSIAN_FIRST, *POLICIES, *ADJUSTMENTS]
 FIELDS: dict[str, Field] = {
-    field.name: field for field in (REWARDS, *(field for part in _PARTS for field in part.fields), *SCHEDULE)
+    field.name: field
+    for field in (REWARDS, *(field for part in _PARTS for field in part.fields), RATE_VARIANCE, *SCHEDULE)
 }
 NUMBERS = {name: field for name, field in FIELDS.items() if isinstance(field, Number)}
 

@@ -54,7 +54,7 @@ class Learner:
         beliefs = next(kind for kind in catalogue.BELIEFS if kind.suits(settings))
         beliefs.validate(changed)
         for name in changed:
-            owners = [kind.rewards for kind in catalogue.BELIEFS if FIELDS[name] in kind.fields]
+            owners = [x.rewards for x in catalogue.BELIEFS if FIELDS[name] in x.fields and x.rewards != self.rewards]
             if owners and FIELDS[name] not in beliefs.fields:
                 raise InputError(f"{name} applies only to rewards={owners[0]!r}, and this learner's are {self.rewards}")
             policies = [kind.name for kind in catalogue.POLICIES if FIELDS[name] in kind.fields]

@@ -7,7 +7,7 @@ import oracles
 import pandas as pd
 import pytest
 from monte_carlo import assert_agree, assert_errors_match_the_sds
-from platforms import beta_experiment, gaussian_weights, mabwiser_changing, offers
+from platforms import beta_experiment, mabwiser_changing, offers, published_weights
 from scipy import special, stats
 
 import bayes_ilite as bi
@@ -61,7 +61,7 @@ def test_errors_match_the_intervals_on_an_independent_allocators_logs(feature, a
 
 def test_growthbooks_weights_are_recognised_as_ten_thousand_draws():
     rng = np.random.default_rng(0)
-    weights, means = zip(*(gaussian_weights(rates_near_the_base(rng), 3000, 8, rng) for _ in range(RUNS)), strict=True)
+    weights, means = zip(*(published_weights(rates_near_the_base(rng), 3000, 8, rng) for _ in range(RUNS)), strict=True)
     log = bi.ActionLog.from_frame(as_episodes(weights, "weight"), users=3000)
     fit = bi.fit(log, replace(PLATFORM, reserved=0.01, warmup_pulls=100), **QUICK)
     assert "frequencies of 10,000 draws" in repr(fit)
