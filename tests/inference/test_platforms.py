@@ -1,6 +1,7 @@
 """Experiments as platforms run them. benchmarks/experiments.py has the long versions."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import oracles
@@ -63,7 +64,8 @@ def test_growthbooks_weights_are_recognised_as_ten_thousand_draws():
     rng = np.random.default_rng(0)
     weights, means = zip(*(published_weights(rates_near_the_base(rng), 3000, 8, rng) for _ in range(RUNS)), strict=True)
     log = bi.ActionLog.from_frame(as_episodes(weights, "weight"), users=3000)
-    fit = bi.fit(log, replace(PLATFORM, reserved=0.01, warmup_pulls=100), **QUICK)
+    growthbook = bi.Learner.from_toml(Path(__file__).parents[2] / "models/growthbook.toml")
+    fit = bi.fit(log, replace(growthbook, base_rate=0.05), **QUICK)
     assert "frequencies of 10,000 draws" in repr(fit)
     assert_calibrated(fit, means)
 

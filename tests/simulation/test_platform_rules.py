@@ -24,6 +24,21 @@ def assert_frequencies(counts, stated):
     assert (np.abs(counts / DRAWS - stated) <= 4 * np.sqrt(stated * (1 - stated) / DRAWS) + 1e-5).all()
 
 
+def test_estimated_variances_give_the_chances_of_normal_draws():
+    normal = {"rewards": "bernoulli", "prior_variance": math.inf, "rate_variance": "estimated"}
+    run, rng = (
+        bi.simulate(bi.Learner("thompson", **normal), MEANS, 400, batch_size=200, seed=0),
+        np.random.default_rng(0),
+    )
+    pulls, sums = (values[200] for values in known(run))
+    rate = sums / pulls
+    draws = rng.normal(rate, np.sqrt(rate * (1 - rate) / (pulls - 1)), (DRAWS, 4))
+    assert_frequencies(np.bincount(draws.argmax(axis=1), minlength=4), run.probabilities[200])
+    for left_out in ("rewards", "prior_variance"):
+        with pytest.raises(bi.InputError, match="rate_variance='estimated' is for"):
+            bi.Learner("thompson", **{name: value for name, value in normal.items() if name != left_out})
+
+
 def test_the_policy_and_every_adjustment_act_on_the_offered_arms_alone():
     learner = bi.Learner("psi", power=0.7, lapse=0.1, floor=0.15, reserved={0: 0.2, 2: 0.05})
     run = bi.simulate(learner, MEANS, 30, offered=SPANS, seed=0)
