@@ -119,6 +119,13 @@ def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer():
         bi.fit(bi.ActionLog.from_actions(["a"] * 500, arms=["a", "b"]), PLATFORM, **QUICK)
 
 
+def test_before_any_reward_a_platform_without_a_prior_has_gaps_of_exactly_zero():
+    counts = pd.DataFrame([[670, 660, 670], [570, 1070, 360]])
+    growthbook = bi.Learner.from_toml(Path(__file__).parents[2] / "models/growthbook.toml")
+    gaps = bi.fit(bi.ActionLog.from_counts(counts), replace(growthbook, base_rate=0.05), **QUICK).gaps()
+    assert not gaps.query("batch == 1")[["mean", "sd", "lower", "upper"]].any(axis=None)
+
+
 def test_two_arms_over_three_days_converge_to_an_importance_samplers_answer():
     """Its successes are continuous, as the model's are. Whole ones would move the mean by a fifth of its sd."""
     counts, rng, particles = np.array([[500, 500], [400, 600], [350, 650]]), np.random.default_rng(0), 2_000_000

@@ -66,7 +66,8 @@ class Beta(Beliefs):
         angle, edge = _angle(values["base_rate"]) + latent, _angle(0.25 / (pulls + 0.5))
         softness = 0.3 / xp.sqrt(pulls + 0.5)
         inside = edge + _hinge(angle - edge, softness) - _hinge(angle - (math.pi - edge), softness)
-        return (pulls + 0.5) * xp.sin(0.5 * inside) ** 2 - 0.25
+        # With no pulls the formula leaves a rounding error, which would show as a gap.
+        return xp.where(pulls > 0, (pulls + 0.5) * xp.sin(0.5 * inside) ** 2 - 0.25, 0.0)
 
     def true_means(self, values: Values, latent: Any) -> Any:
         return xp.sin(xp.clip(_angle(values["base_rate"]) + latent, 0, math.pi) / 2) ** 2
