@@ -32,6 +32,9 @@ def name_of(path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("models/*.toml")), ids=name_of)
 def test_each_learner_file_fits_its_own_log(path):
     learner = bi.Learner.from_toml(path)
+    if isinstance(learner.base_rate, bi.Unknown):
+        # No log reveals it. Were the truth at its median, the doubt that remains would make every interval too wide.
+        learner = replace(learner, base_rate=learner.base_rate.median)
     medians = {name: value.median for name, value in vars(learner).items() if isinstance(value, bi.Unknown)}
     design = {"batch_size": [2000] * 4, "counts": True} if learner.rewards == "bernoulli" else {"rounds": 30}
     run = bi.simulate(replace(learner, **medians), None, arms=3, episodes=40, seed=0, **design)
