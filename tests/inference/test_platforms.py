@@ -15,6 +15,7 @@ import bayes_ilite as bi
 from bayes_ilite.learner.candidates import candidates_of
 
 PLATFORM = bi.Learner("thompson", rewards="bernoulli", base_rate=0.05)
+GROWTHBOOK = replace(bi.Learner.from_toml(Path(__file__).parents[2] / "models/growthbook.toml"), base_rate=0.05)
 QUICK = {"seed": 0, "draws": 300, "tune": 100, "progress": False}
 RUNS = 24
 
@@ -64,8 +65,7 @@ def test_growthbooks_weights_are_recognised_as_ten_thousand_draws():
     rng = np.random.default_rng(0)
     weights, means = zip(*(published_weights(rates_near_the_base(rng), 3000, 8, rng) for _ in range(RUNS)), strict=True)
     log = bi.ActionLog.from_frame(as_episodes(weights, "weight"), users=3000)
-    growthbook = bi.Learner.from_toml(Path(__file__).parents[2] / "models/growthbook.toml")
-    fit = bi.fit(log, replace(growthbook, base_rate=0.05), **QUICK)
+    fit = bi.fit(log, GROWTHBOOK, **QUICK)
     assert "frequencies of 10,000 draws" in repr(fit)
     assert_calibrated(fit, means)
 
@@ -121,8 +121,7 @@ def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer():
 
 def test_before_any_reward_a_platform_without_a_prior_has_gaps_of_exactly_zero():
     counts = pd.DataFrame([[670, 660, 670], [570, 1070, 360]])
-    growthbook = bi.Learner.from_toml(Path(__file__).parents[2] / "models/growthbook.toml")
-    gaps = bi.fit(bi.ActionLog.from_counts(counts), replace(growthbook, base_rate=0.05), **QUICK).gaps()
+    gaps = bi.fit(bi.ActionLog.from_counts(counts), GROWTHBOOK, **QUICK).gaps()
     assert not gaps.query("batch == 1")[["mean", "sd", "lower", "upper"]].any(axis=None)
 
 
