@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from bayes_ilite.errors import InputError, ReadingWarning
 from bayes_ilite.logs.data import MISSED, LogData
+from bayes_ilite.logs.given import LEFT_OUT
 from bayes_ilite.logs.layout import Layout
 from bayes_ilite.logs.reading.files import read_table
 from bayes_ilite.logs.reading.frames import log_from_actions, log_from_counts, log_from_frame
@@ -86,18 +87,22 @@ class ActionLog(LogData):
         cumulative: bool | None = None,
         offered: Any = None,
         users: int | None = None,
+        rewards: Any = None,
     ) -> "ActionLog":
-        """A log from a table with a row a batch and a column an arm. Its index, or a date column, names the batches."""
+        """A log from a table with a row a batch and a column an arm. Its index, or a date column, names the batches.
+
+        `rewards` is a table of the same rows and arms, with the sum of each count's rewards, or NaN if that is hidden.
+        """
         options = {"dayfirst": dayfirst, "order": order, "cumulative": cumulative, "offered": offered, "users": users}
         source = Source("the counts", arms=arms, layout="wide", **cast(Any, options))
-        return cls(**_with_warnings(log_from_counts(table, source), source))
+        return cls(**_with_warnings(log_from_counts(table, rewards, source), source))
 
     def pulls(self) -> np.ndarray:
         """(episode, arm) pull counts, forced pulls included."""
         return self.layout.episode_pulls.copy()
 
-    def to_frame(self) -> pd.DataFrame:
-        """The log as a long table that `from_frame` reads back."""
+    def to_frame(self, *, others: bool = False) -> pd.DataFrame:
+        """The log as a long table that `from_frame` reads back; with `others`, the input's unused columns too."""
         batch = self.layout.batch_of(np.arange(len(self.actions)))
         table = self.episodes.iloc[self.layout.episode_of(batch)].reset_index(drop=True)
         if self.rounds is not None:
@@ -121,6 +126,12 @@ class ActionLog(LogData):
                 table = table.join(pd.DataFrame(by_row, columns=[f"{prefix}_{arm}" for arm in self.arms]))
         if self.rewards is not None:
             table["reward"] = self.rewards
+        if others and (given := self.given) is not None:
+            kept = given.table[[name for name in given.others if name in given.table and name not in table]]
+            kept = kept.set_axis(given.rows)[given.rows != LEFT_OUT]
+            kept = kept.set_axis(self.layout.batch_of(kept.index.to_numpy())) if given.wide else kept
+            kept = kept[~kept.index.duplicated()].reindex(batch if given.wide else table.index)
+            table = table.join(kept.set_axis(table.index))
         return table
 
     def __repr__(self) -> str:
@@ -198,7 +209,7 @@ def read_log(
         sheet: Which sheet of a workbook to read.
     """
     options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
-    source = Source(str(path), *options, offered, users, update_every)
+    source = Source(str(path), *options, offered, users, update_every, is_file=True)
     return ActionLog(**_with_warnings(log_from_frame(read_table(path, source, encoding, sheet), source), source))
 
 

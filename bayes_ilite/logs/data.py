@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_ilite.logs.given import Given
+
 MISSED = -1
 
 
@@ -35,6 +37,8 @@ class LogData:
     offered: np.ndarray | None = None
     # Whether the counts are only the `probabilities` times each batch's traffic.
     of_weights: bool = False
+    # The table that it was read from, if any.
+    given: Given | None = None
 
     @property
     def n_arms(self) -> int:
@@ -43,6 +47,11 @@ class LogData:
     @property
     def n_batches(self) -> int:
         return len(self.batch_starts) - 1
+
+    @property
+    def has_batches(self) -> bool:
+        """Whether some batch holds several choices."""
+        return self.n_batches < self.n_rounds
 
     @property
     def n_episodes(self) -> int:

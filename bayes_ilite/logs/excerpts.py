@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.data import MISSED
+from bayes_ilite.logs.given import LEFT_OUT
 
 
 def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
@@ -30,6 +31,7 @@ def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
         offered=take(log.offered, rows if log.counts is None else batches),
         notes=(),
         doubts=(),
+        given=None,
     )
 
 
@@ -43,4 +45,6 @@ def before(log: ActionLog, batch: int) -> ActionLog:
     if part.counts is None:
         by_step = {name: getattr(part, name) for name in ("probabilities", "offered")}
         cut |= {name: values[:end] for name, values in by_step.items() if values is not None}
-    return replace(part, **cut, batch_starts=np.append(part.batch_starts[:-1], end))
+    rows = np.arange(len(log.actions))
+    given = log.given and log.given.moved(np.where(rows < end, rows, LEFT_OUT))
+    return replace(part, **cut, given=given, batch_starts=np.append(part.batch_starts[:-1], end))

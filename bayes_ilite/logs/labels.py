@@ -11,6 +11,7 @@ import numpy as np
 from bayes_ilite.errors import InputError, listing
 
 # What a spreadsheet would run as a formula, after any apostrophes.
+ABSENT = {"", "na", "nan", "n/a", "null", "none", "#n/a", "<na>"}
 FORMULA_LIKE = re.compile(r"'*[=+\-@\t\r]")
 
 

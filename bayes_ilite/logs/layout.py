@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.errors import InputError, listing
+from bayes_ilite.logs.conditions import Condition, read_condition
 from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.labels import position_of, step_label
 from bayes_ilite.logs.warmup import NO_WARMUP, Warmup
@@ -19,6 +20,7 @@ class Layout:
 
     log: LogData
     _warm_rows: dict[Warmup, np.ndarray] = field(default_factory=dict)
+    _conditions: dict[str, Condition] = field(default_factory=dict)
 
     @cached_property
     def arm_index(self) -> pd.Index:
@@ -67,6 +69,22 @@ class Layout:
         if self.subjects is None:
             return np.zeros(self.log.n_episodes, dtype=np.int64)
         return self.subjects.get_indexer(self.log.episodes["subject"]).astype(np.int64)
+
+    @cached_property
+    def previous_arms(self) -> np.ndarray:
+        """By row: the arm that was last pulled before it in its episode, or MISSED."""
+        log, rows = self.log, np.arange(len(self.log.actions))
+        last = np.append(-1, np.maximum.accumulate(np.where(log.actions == MISSED, -1, rows))[:-1])
+        firsts = log.batch_starts[log.episode_starts]
+        return np.where(last >= firsts[:-1].repeat(np.diff(firsts)), log.actions[last], MISSED)
+
+    def condition(self, name: str) -> Condition:
+        if name not in self._conditions:
+            self._conditions[name] = read_condition(self.log, name, self.episode_of_rows)
+        return self._conditions[name]
+
+    def episode_of_rows(self, rows: np.ndarray) -> np.ndarray:
+        return self.episode_of(self.batch_of(rows))
 
     def batch_of(self, rows: np.ndarray) -> np.ndarray:
         unbatched = self.log.n_batches == len(self.log.actions)

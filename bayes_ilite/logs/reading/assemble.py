@@ -163,6 +163,7 @@ def _with_skipped_rounds(log: LogData, source: Source) -> LogData:
         probabilities=spread(log.probabilities, np.nan),
         rewards=spread(log.rewards, np.nan),
         offered=None if log.offered is None else log.offered.repeat(room, axis=0),
+        given=log.given and log.given.moved(places[:-1]),
     )
 
 

@@ -11,13 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_ilite.logs.labels import FORMULA_LIKE, as_typed, case_twins, natural_key, near_twins, plain
+from bayes_ilite.logs.labels import ABSENT, FORMULA_LIKE, as_typed, case_twins, natural_key, near_twins, plain
 from bayes_ilite.logs.reading.source import BLANK_REMEDY, Source
 
 TEXT = pd.ArrowDtype(pa.string())
 # Stands for a blank count until the offers are known.
 BLANK = -1
-ABSENT = {"", "na", "nan", "n/a", "null", "none", "#n/a", "<na>"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{3}(?P<more>(?:(?P=mark)\d{3})*)(?P<tail>[.,]\d+)?")
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "forced"), True) | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "f", "no", "n", "free"), False

@@ -1,14 +1,19 @@
 """From a table in any of the accepted layouts, or from plain sequences, to a log."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from bayes_ilite import limits
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.logs.data import LogData
+from bayes_ilite.logs.given import LEFT_OUT, Given
 from bayes_ilite.logs.reading import cells, counts
 from bayes_ilite.logs.reading.arm_columns import arm_columns, counts_of, labelled
 from bayes_ilite.logs.reading.arms import read_arms
@@ -44,6 +49,7 @@ def _in_pandas(given: Any, source: Source) -> Any:
 
 def log_from_actions(actions: Any, probabilities: Any, forced: Any, rewards: Any, source: Source) -> LogData:
     actions, probabilities = _in_pandas(actions, source), _in_pandas(probabilities, source)
+    indexed = isinstance(actions, pd.Series)
     if not isinstance(actions, np.ndarray | pd.Series | pd.DataFrame | pd.Categorical):
         actions = pd.Series(list(actions), dtype=object)
     if actions.ndim != 1:
@@ -77,10 +83,13 @@ def log_from_actions(actions: Any, probabilities: Any, forced: Any, rewards: Any
     if isinstance(offers, np.ndarray) and source.arms is None:
         numbered = set(read_arms(columns["arm"], None, source)[1]) < set(range(offers.shape[1]))
         source.arms = list(range(offers.shape[1])) if numbered else None
-    return finished(assemble(columns, logged, offers, source.arms, None, source)[0], source)
+    log, ordering = assemble(columns, logged, offers, source.arms, None, source)
+    if indexed:
+        log = _with_given(log, actions.to_frame(actions.name or "arm"), [ordering.order], source)
+    return finished(log, source)
 
 
-def log_from_counts(table: Any, source: Source) -> LogData:
+def log_from_counts(table: Any, rewards: Any, source: Source) -> LogData:
     table = _in_pandas(table, source)
     try:
         frame = pd.DataFrame(table)
@@ -88,6 +97,7 @@ def log_from_counts(table: Any, source: Source) -> LogData:
         raise source.error(f"expected a row a batch and a column an arm ({error})") from None
     if source.arms is not None and isinstance(frame.columns, pd.RangeIndex) and len(source.arms) == frame.shape[1]:
         frame = frame.set_axis(list(source.arms), axis=1)
+    source.rewards = _in_pandas(rewards, source)
     return log_from_frame(frame, source)
 
 
@@ -98,7 +108,7 @@ def log_from_frame(frame: Any, source: Source) -> LogData:
     if frame.empty:
         raise source.error("there are no rows of data")
     require_rows(len(frame), source)
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    given, levels = frame, [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
@@ -112,10 +122,21 @@ def log_from_frame(frame: Any, source: Source) -> LogData:
     if roles is None:
         if isinstance(frame.index, pd.DatetimeIndex) and not any(map(time_unit, frame.columns)):
             table = Table(table.frame.reset_index(names="timestamp"), source, table.kept)
-        return _long_log(table, offers)
+        return _long_log(table, offers, given)
     if len(levels) == 1 and not roles:
         roles["batch"] = levels
-    return finished(_wide_log(roles, taken(offers, table.kept)), source)
+    return finished(_wide_log(roles, taken(offers, table.kept), given), source)
+
+
+def _with_given(log: LogData, frame: pd.DataFrame, picks: list[Any], source: Source, **settings: Any) -> LogData:
+    """Taking each of `picks` in turn leads from the frame's rows to the log's."""
+    if len(frame) > limits.KEPT_ROWS:
+        return log
+    rows, places = np.full(len(frame), LEFT_OUT), reduce(getitem, picks, np.arange(len(frame)))
+    rows[places] = np.arange(len(places))
+    # A file's rows are numbered as an editor shows them, and pandas would number them from 0.
+    kept = frame.reset_index(drop=True) if source.is_file else frame.copy()
+    return replace(log, given=Given(kept, rows, decimal=source.decimal_mark if source.all_text else None, **settings))
 
 
 def _columns(roles: Roles) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
@@ -133,7 +154,7 @@ def _noted(parts: Mapping[str, Any], unused: list[Any], source: Source) -> None:
         source.notes.append(f"columns not used: {listing(unused)}")
 
 
-def _long_log(table: Table, offers: Offers) -> LogData:
+def _long_log(table: Table, offers: Offers, given: pd.DataFrame) -> LogData:
     roles, source = long_roles(table), table.source
     if "arm" not in roles:
         raise source.error(
@@ -150,6 +171,7 @@ def _long_log(table: Table, offers: Offers) -> LogData:
     offers, spare = taken(offers, table.kept), Table(table.frame[unused], source)
     log, ordering = assemble(_with_users(columns, source), logged, offers, source.arms, spare, source)
     cross_examine(Reading(table, roles, unused, ordering, log))
+    log = _with_given(log, given, [table.kept, ordering.order], source, others=tuple(unused))
     if log.counts is not None:
         # The package's own tables of counts often have batches of a hundred.
         counts.examine(log, source, may_be_shares=columns["count"].name != "count")
@@ -164,7 +186,16 @@ def _with_users(columns: dict[str, pd.Series], source: Source) -> dict[str, pd.S
     return columns
 
 
-def _wide_log(roles: Roles, offers: Offers) -> LogData:
+def _reward_sums(rewards: Any, batches: int, headers: list[Any], source: Source) -> np.ndarray:
+    """(batch, arm) cells: under the counts' own headers, or else unnamed and in their order."""
+    table = pd.DataFrame(rewards)
+    named = set(headers) <= set(table.columns)
+    if len(table) != batches or not (named or table.columns.equals(pd.RangeIndex(len(headers)))):
+        raise source.error(f"rewards needs the counts' {batches:,} rows, and their columns {listing(headers)}")
+    return (table[headers] if named else table).to_numpy()
+
+
+def _wide_log(roles: Roles, offers: Offers, whole: pd.DataFrame) -> LogData:
     table, source, frame, weights = roles.table, roles.source, roles.table.frame, roles.pop("weight", [])
     keys, logged = _columns(roles)
     probabilities, logged = [column.name for column in logged.values()], {} if weights else logged
@@ -185,10 +216,13 @@ def _wide_log(roles: Roles, offers: Offers) -> LogData:
     numbers = np.column_stack([read_weights(table[h], source) for h in weights]) if weights else counts_of(arms, table)
     role = "weight" if weights else "count"
     columns[role] = pd.Series(numbers.ravel(), frame.index[rows], name=role)
+    if source.rewards is not None:
+        sums = _reward_sums(source.rewards, len(whole), list(arms.values()), source)[table.kept]
+        columns["reward"] = pd.Series(sums.ravel(), frame.index[rows], name="rewards")
     logged = {name: column.iloc[rows] for name, column in logged.items()}
     spare = Table(frame[unused].iloc[rows], source)
     declared = list(arms) if source.arms is None else source.arms
     log, ordering = assemble(_with_users(columns, source), logged, taken(offers, rows), declared, spare, source)
     cross_examine(Reading(spare, roles, unused, ordering, log))
     counts.examine(log, source, may_be_shares=True)
-    return log
+    return _with_given(log, whole, [table.kept, rows, ordering.order], source, others=tuple(unused), wide=True)

@@ -94,5 +94,6 @@ def _added_up(log: LogData, firsts: np.ndarray, source: Source) -> LogData:
         counts=np.bincount(group, log.counts).astype(np.int64),
         rewards=None if log.rewards is None else np.bincount(group, log.rewards),
         batch_starts=np.searchsorted(batch[rows], np.arange(log.n_batches + 1)),
+        given=log.given and log.given.moved(group),
         **by_step,
     )

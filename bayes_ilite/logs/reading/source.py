@@ -30,6 +30,8 @@ class Source:
     offered: Any = None
     users: int | None = None
     update_every: Any = None
+    rewards: Any = None
+    is_file: bool = False
 
     # Found while reading.
     all_text: bool = False

@@ -44,7 +44,9 @@ class Table:
 
     def numbers(self, header: Any, sample: bool = False) -> np.ndarray:
         column = self.sample(header) if sample else self[header]
-        return cells.numbers(column, self.source, grouped=True) if _is_flat(column) else np.full(len(column), np.inf)
+        # A sheet's column of numbers is mixed with the text of its empty cells.
+        flat = _is_flat(column) or all(map(pd.api.types.is_scalar, column))
+        return cells.numbers(column, self.source, grouped=True) if flat else np.full(len(column), np.inf)
 
     def is_numeric(self, header: Any) -> bool:
         """Mostly, so that one damaged cell is reported and does not change what the column is."""
