@@ -18,7 +18,8 @@ _HOMES = {
     "simulation.demonstrators": ["UCB", "BoltzmannGumbel", "Elimination", "Maillard"],
     "simulation.protocol": ["Demonstrator", "History"],
     "simulation.run": ["Run"],
-    "simulation.simulate": ["replay", "simulate", "simulate_runs"],
+    "simulation.replaying": ["replay"],
+    "simulation.simulate": ["simulate", "simulate_runs"],
     "closed_form": ["baselines", "bounds", "measures"],
     "closed_form.ilite": ["ClosedForm", "ilite"],
     "summary": ["Check", "Summary"],
@@ -33,13 +34,8 @@ _HOMES = {
     "studies.paper.reproduce": ["reproduce"],
     "studies.sensitivity": ["Sensitivity", "sensitivity"],
     "reporting.candidate_plot": ["plot_candidates"],
-    "reporting.fit_plots": [
-        "plot_believed_best",
-        "plot_gap_density",
-        "plot_gaps",
-        "plot_prior_posterior",
-        "plot_shares",
-    ],
+    "reporting.fit_plots": ["plot_believed_best", "plot_gap_density", "plot_gaps", "plot_shares"],
+    "reporting.parameter_plot": ["plot_prior_posterior"],
     "reporting.report": ["write_report"],
     "reporting.study_plots": ["plot_calibration", "plot_comparison", "plot_sensitivity"],
 }
@@ -57,21 +53,17 @@ if TYPE_CHECKING:
     from bayes_ilite.logs.action_log import ActionLog, read_log
     from bayes_ilite.model.build import add_beliefs, build_model
     from bayes_ilite.reporting.candidate_plot import plot_candidates
-    from bayes_ilite.reporting.fit_plots import (
-        plot_believed_best,
-        plot_gap_density,
-        plot_gaps,
-        plot_prior_posterior,
-        plot_shares,
-    )
+    from bayes_ilite.reporting.fit_plots import plot_believed_best, plot_gap_density, plot_gaps, plot_shares
+    from bayes_ilite.reporting.parameter_plot import plot_prior_posterior
     from bayes_ilite.reporting.report import write_report
     from bayes_ilite.reporting.study_plots import plot_calibration, plot_comparison, plot_sensitivity
     from bayes_ilite.results.diagnostics import ConvergenceWarning
     from bayes_ilite.results.fit import Fit, load
     from bayes_ilite.simulation.demonstrators import UCB, BoltzmannGumbel, Elimination, Maillard
     from bayes_ilite.simulation.protocol import Demonstrator, History
+    from bayes_ilite.simulation.replaying import replay
     from bayes_ilite.simulation.run import Run
-    from bayes_ilite.simulation.simulate import replay, simulate, simulate_runs
+    from bayes_ilite.simulation.simulate import simulate, simulate_runs
     from bayes_ilite.studies.calibration import Calibration, calibrate
     from bayes_ilite.studies.comparison import Comparison, compare
     from bayes_ilite.studies.many_logs import fit_many

@@ -13,8 +13,9 @@ from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.values import require_known
 from bayes_ilite.results.saved_labels import require_savable
 from bayes_ilite.results.tables import require_by
+from bayes_ilite.simulation.regressors import require_rows
 
-_FIT_FILES = ["gaps.csv", "fit.nc", "report.html"]
+_FIT_FILES = ["gaps.csv", "fit.nc", "report.html", "regressors.csv"]
 
 
 def _out(arguments: Namespace, *names: str) -> Path:
@@ -23,7 +24,7 @@ def _out(arguments: Namespace, *names: str) -> Path:
 
 
 def fit(arguments: Namespace) -> int:
-    learner, options = learner_from(arguments), given(arguments, [*SAMPLER_FLAGS, "seed"])
+    learner, options = learner_from(arguments), given(arguments, [*SAMPLER_FLAGS, "seed", "use_rewards"])
     require_share("--prob", arguments.prob)
     if Path(arguments.log).is_dir():
         return _fit_folder(arguments, learner, options)
@@ -40,14 +41,18 @@ def _savable_log(arguments: Namespace, path: Path) -> bi.ActionLog:
     log = log_from(arguments, path)
     require_savable(log)
     require_by(log, arguments.by)
+    if arguments.regressors:
+        require_rows(log)
     return log
 
 
 def _save_fit(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
     """Before anything is drawn or checked. An earlier report would describe a different fit."""
-    with staged(out, outdated=["report.html"]) as drafts:
+    with staged(out, outdated=["report.html", "regressors.csv"]) as drafts:
         result.save(drafts / "fit.nc")
         write_csv(result.gaps(arguments.prob, by=arguments.by), drafts / "gaps.csv")
+        if arguments.regressors:
+            write_csv(result.regressors(arguments.prob), drafts / "regressors.csv")
 
 
 def _report_on(result: "bi.Fit", out: Path, arguments: Namespace) -> None:
@@ -118,7 +123,8 @@ def simulate(arguments: Namespace) -> None:
     run = bi.simulate(player, offered=offers_from(arguments), **options)
     print(run.log)
     with staged(out) as drafts:
-        write_csv(run.log_with(probabilities=arguments.with_probabilities).to_frame(), drafts / "log.csv")
+        seen = run.log_with(probabilities=arguments.with_probabilities, rewards=arguments.with_rewards)
+        write_csv(seen.to_frame(), drafts / "log.csv")
         write_csv(run.gaps(), drafts / "truth.csv")
 
 
@@ -148,7 +154,7 @@ def report(arguments: Namespace) -> None:
 
 
 def _study_options(arguments: Namespace, *names: str) -> dict:
-    return given(arguments, [*SAMPLER_FLAGS, "seed", "prob", *names]) | {"executor": arguments.workers}
+    return given(arguments, [*SAMPLER_FLAGS, "seed", "prob", "use_rewards", *names]) | {"executor": arguments.workers}
 
 
 def compare(arguments: Namespace) -> None:

@@ -15,7 +15,8 @@ LEARNER_FLAGS: dict[str, tuple[Any, str]] = {
     **{name: (_FORMS[field.form], field.help) for name, field in FIELDS.items()},
 }
 _VALUES = (
-    "A value per arm is 0,1 or A=0,B=1. An unknown is unknown:MEDIAN:FACTOR. A matrix goes by rows: '1,0.5;0.5,1'."
+    "A value per arm is 0,1 or A=0,B=1. An unknown is unknown:MEDIAN:FACTOR, or unknown:MEAN:sd=SD if it may be "
+    "negative; add :by=COLUMN for a value in each condition. A matrix goes by rows: '1,0.5;0.5,1'."
 )
 READER_FLAGS: dict[str, tuple[Any, str]] = {
     "arms": (values.labels, "all the arms in order, played or not: A,B,C"),
@@ -104,7 +105,9 @@ def build_parser() -> argparse.ArgumentParser:
                 "--model", metavar="FILE", help="a TOML file of these; flags override it"
             )
         if "sampler" in parts:
-            _add_group(sub, "the fit", SAMPLER_FLAGS)
+            _add_group(sub, "the fit", SAMPLER_FLAGS).add_argument(
+                "--use-rewards", action="store_true", help="take the log's rewards as known; empty ones stay hidden"
+            )
             sub.add_argument(
                 "--prob",
                 type=values.number,
@@ -147,6 +150,7 @@ def build_parser() -> argparse.ArgumentParser:
         "workers",
     )
     fit.add_argument("--by", choices=("round", "batch"), help="batch gives gaps.csv a row for each batch and arm")
+    fit.add_argument("--regressors", action="store_true", help="write regressors.csv too: a row for each of the log's")
     fit.add_argument("--no-report", action="store_true", help="skip report.html and its predictive checks")
     ilite = command("ilite", "Invert in closed form: writes ilite.csv.", "log", "learner", "closed form")
     ilite.add_argument("--reference", metavar="ARM", help=SAMPLER_FLAGS["reference"][1])
@@ -155,6 +159,7 @@ def build_parser() -> argparse.ArgumentParser:
     simulate.add_argument("--episodes", type=int, default=1, metavar="N", help="default 1")
     simulate.add_argument("--counts", action="store_true", help="keep only each batch's counts")
     simulate.add_argument("--with-probabilities", action="store_true", help="put the action probabilities in the log")
+    simulate.add_argument("--with-rewards", action="store_true", help="put the rewards in the log")
     command("demo", "Simulate the paper's four arms, invert them both ways, and draw the result.", out="demo")
     report = command("report", "Remake report.html from a saved fit.")
     report.add_argument("fit", help="a fit.nc")

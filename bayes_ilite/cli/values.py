@@ -1,5 +1,6 @@
 """The forms that a flag's value can take."""
 
+import re
 from argparse import ArgumentTypeError
 from fractions import Fraction
 from typing import Any
@@ -29,12 +30,16 @@ def sizes(text: str) -> float | list[float]:
 
 
 def setting(text: str) -> Any:
-    """One number or `inf`, one for each arm (`1,2` or `A=1,B=2`), or `unknown:MEDIAN:FACTOR`, as TOML gives them."""
+    """One number or `inf`, one for each arm (`1,2` or `A=1,B=2`), or an unknown, as TOML gives them."""
     if text.startswith("unknown"):
-        parts = text.split(":")[1:]
-        if len(parts) != 2:
-            raise ArgumentTypeError(f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4")
-        return {"median": number(parts[0]), "factor": number(parts[1])}
+        found = re.fullmatch(r"unknown:([^:]+):(sd=)?([^:]+)(?::by=(.+))?", text)
+        if not found:
+            raise ArgumentTypeError(
+                f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4, or as unknown:0:sd=1; "
+                "either may end in :by=COLUMN"
+            )
+        prior: dict[str, Any] = {"median": number(found[1]), "sd" if found[2] else "factor": number(found[3])}
+        return prior | ({"by": found[4]} if found[4] else {})
     if text.strip().lower() in ("inf", "infinity"):
         return float(text)
     if "=" in text:

@@ -17,7 +17,7 @@ from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.self_calibration import recover_prior_variances
 from bayes_ilite.learner.unknown import Unknown
-from bayes_ilite.learner.values import known_values, require_known
+from bayes_ilite.learner.values import OF_THE_WORLD, known_values, require_known
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.steps import all_steps, gaps_from, step_references, step_table
 
@@ -141,6 +141,11 @@ def ilite(
     )
 
 
+def beyond_closed_form(learner: Learner) -> list[str]:
+    """The fields that make its σ, or its probabilities, depend on the order of the pulls."""
+    return [part.fields[-1].name for part in learner.parts if part.forgets or part.sees_previous]
+
+
 def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
     require_log(log)
     require_learner(learner)
@@ -148,10 +153,12 @@ def _checked_link(log: ActionLog, learner: Learner, link: Any) -> links.Link:
         raise InputError(
             "the closed form does not cover Bernoulli rewards, whose sd depends on the hidden mean; use fit"
         )
+    if names := beyond_closed_form(learner):
+        raise InputError(f"the closed form does not cover {' or '.join(names)}; use fit")
     policy = learner.parts.policy
     if not policy.invertible:
         raise InputError(f"the closed form does not cover {policy.wording}; use fit")
-    require_known(learner, "the closed form, unlike fit,", apart_from=("prior_variance", "world_variance"))
+    require_known(learner, "the closed form, unlike fit,", apart_from=("prior_variance", *OF_THE_WORLD))
     if log.layout.step_starts[-1] * log.n_arms > limits.TABLE_CELLS:
         raise InputError(f"rounds times arms is past the limit of {limits.TABLE_CELLS:,}; give counts per batch")
     v = policy.link if link is None else links.link(link)

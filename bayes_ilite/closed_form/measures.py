@@ -11,8 +11,8 @@ from bayes_ilite.closed_form.relevance import relevant_pulls
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.simulation.replaying import replay
 from bayes_ilite.simulation.run import Run
-from bayes_ilite.simulation.simulate import replay
 
 __all__ = ["Errors", "Mismatch", "errors", "mismatch", "probability_error", "relevant_set"]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -30,14 +31,21 @@ _CLEARLY_BETTER = 1.0
 
 
 def average(
-    log: ActionLog, learner: Learner, resolution: float | None, job_for: Callable[[Problem], Job], progress: bool
+    log: ActionLog,
+    learner: Learner,
+    resolution: float | None,
+    use_rewards: bool,
+    job_for: Callable[[Problem], Job],
+    progress: bool,
 ) -> Fit:
     members = candidates_of(learner, log)
     log = _on_the_same_rounds(log, learner, members)
+    posing = partial(pose, log, evidence="actions", resolution=resolution, probability_draws=None)
+    posing = partial(posing, use_rewards=use_rewards, others=members)
     found: dict[int, Candidate] = {}
     jobs: dict[int, Job] = {}
     for k, member in enumerate(members):
-        posed = _posed(log, member, resolution)
+        posed = _posed(posing, member)
         if isinstance(posed, Candidate):
             found[k] = posed
         else:
@@ -57,17 +65,18 @@ def average(
             bar.update()
     candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
     picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))
-    return Fit(Average.of(learner, candidates, picks, _overlooked(log, learner, candidates, resolution)))
+    return Fit(Average.of(learner, candidates, picks, _overlooked(posing, learner, candidates)))
 
 
-def _overlooked(log: ActionLog, learner: Learner, candidates: list[Candidate], resolution: float | None) -> list[str]:
+def _overlooked(posing: Callable[[Learner], Problem], learner: Learner, candidates: list[Candidate]) -> list[str]:
     """Libraries often run these two with no first pass, which rules out the default candidates for them."""
     ruled_out = {found.learner.policy for found in candidates if found.status == RULED_OUT}
     if learner.policy != "unknown" or "softmax" not in ruled_out or not learner.parts.beliefs.has_prior:
         return []
     total = logsumexp([found.log_evidence for found in candidates if found.status == SAMPLED])
-    others = [with_policy(learner, name) for name in ("softmax", "greedy")]
-    problems = [posed for other in others if isinstance(posed := _posed(log, other, resolution), Problem)]
+    names = ("softmax",) if learner.parts.sees_previous else ("softmax", "greedy")
+    others = [with_policy(learner, name) for name in names]
+    problems = [posed for other in others if isinstance(posed := _posed(posing, other), Problem)]
     if max(screen(Coordinates(problem, {})).rough for problem in problems) < total + _CLEARLY_BETTER:
         return []
     return [
@@ -86,9 +95,9 @@ def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]
     return log
 
 
-def _posed(log: ActionLog, member: Learner, resolution: float | None) -> Problem | Candidate:
+def _posed(posing: Callable[[Learner], Problem], member: Learner) -> Problem | Candidate:
     try:
-        return pose(log, member, "actions", resolution, None)
+        return posing(member)
     except UnsupportedError as reason:
         return Candidate(member, UNSUPPORTED, np.nan, reason=str(reason))
     except RuledOutError as reason:

@@ -37,7 +37,8 @@ def invert(problem: Problem) -> Solution | None:
     learner, hierarchy, parts = problem.learner, problem.hierarchy, problem.learner.parts
     link = parts.policy.link
     recoverable = uncertain(learner) == list(unknowns(learner)) == ["prior_variance"] and hierarchy.subjects == 1
-    if problem.evidence.kind != "exact" or learner.rewards != "gaussian":
+    recoverable &= not hierarchy.levels
+    if problem.evidence.kind != "exact" or learner.rewards != "gaussian" or problem.epochs.by_entry:
         return None
     if uncertain(learner) and not (recoverable and link):
         return None
@@ -52,7 +53,7 @@ def invert(problem: Problem) -> Solution | None:
         except InputError:
             return None
         move = np.log(values["prior_variance"]) - hierarchy.free_median("prior_variance")
-        normals["unknown"] = np.linalg.pinv(hierarchy.loadings["prior_variance"]) @ move
+        normals["unknown"] = np.linalg.pinv(hierarchy.loadings["prior_variance"][0]) @ move
     seen, sd = parts.given_to_policy(values, pulls, 0 * pulls)
     raised = seen - parts.beliefs.after(values, pulls, 0 * pulls)[0]
     means = parts.policy.means_for(shares, sd)
@@ -103,7 +104,7 @@ def draw(
     latent = np.empty((*shape, problem.n_slots), dtype=np.float32)
     for row in latent.reshape(-1, problem.n_slots):
         x = mode + laplace.unwhiten(root, rng.standard_normal(problem.n_slots))
-        row[:] = add_up(x, problem.epochs.slot_of[:0], *problem.paths)[1]
+        row[:] = add_up(x, problem.epochs.slot_of[:0], *root.paths)[1]
     normals = {name: np.tile(values, (*shape, 1)) for name, values in solution.normals.items()}
     return Posterior(
         problem.log,

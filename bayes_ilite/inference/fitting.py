@@ -38,6 +38,7 @@ def fit(
     target_accept: float | None = None,
     resolution: float | None = None,
     probability_draws: int | None = None,
+    use_rewards: bool = False,
     progress: bool = True,
 ) -> Fit:
     """The posterior over what `learner` believed while it made the log's choices.
@@ -58,6 +59,7 @@ def fit(
         resolution: The greatest relative growth of a pull count within one cell; 0 is the exact model.
         probability_draws: The number of draws that each logged probability is a frequency of, or 0 if
             they are exact or rounded. By default this is judged from the numbers; the Fit says how.
+        use_rewards: Take the log's rewards as known. Empty ones stay hidden, as all do by default.
     """
     with announcing_compilation(progress):
         require_log(log)
@@ -66,9 +68,11 @@ def fit(
             if evidence not in (None, "actions") or probability_draws is not None:
                 raise InputError("candidates are weighed by the choices, so an unknown policy needs evidence='actions'")
             return _warned(
-                average(log, stated, resolution, lambda posed: Job.checked(posed, *options, False), progress)
+                average(
+                    log, stated, resolution, use_rewards, lambda posed: Job.checked(posed, *options, False), progress
+                )
             )
-        problem = pose(log, stated, evidence, resolution, probability_draws)
+        problem = pose(log, stated, evidence, resolution, probability_draws, use_rewards)
         job = Job.checked(problem, *options, progress)
         # Only a learner with the user's variables has any business in an enclosing model.
         return _warned(job.inverted() or job.sampled(_sampled(model_for(problem, joins=bool(variables(stated))))))

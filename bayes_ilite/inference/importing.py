@@ -14,14 +14,15 @@ from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model import signature
 from bayes_ilite.model.names import DERIVED, HIDDEN
 from bayes_ilite.model.parameters import Source, arrangement, require_in_range
-from bayes_ilite.model.paths import add_up
 from bayes_ilite.model.problem import Problem, pose
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import OWN_DRAWS, OWN_LIKELIHOOD, Record
-from bayes_ilite.results.variables import unknown_variables
+from bayes_ilite.results.variables import SUMMARIES, unknown_variables
 
-_MISMATCH = "the draws do not match this {}; pass the log, learner, evidence and resolution that built the model"
+_MISMATCH = (
+    "the draws do not match this {}; pass the log, learner, evidence, resolution and use_rewards that built the model"
+)
 
 
 def fit_from_idata(
@@ -32,6 +33,7 @@ def fit_from_idata(
     evidence: str | None = None,
     resolution: float | None = None,
     probability_draws: int | None = None,
+    use_rewards: bool = False,
 ) -> Fit:
     """A Fit from `pm.sample`'s draws of a model made by `build_model` or `add_beliefs`; it keeps your variables.
 
@@ -41,10 +43,10 @@ def fit_from_idata(
     drawn = group.to_dataset() if isinstance(group, xr.DataTree) else group
     if "world" not in drawn:
         raise InputError("the draws have no 'world' variable: they must come from build_model or add_beliefs")
-    problem = pose(log, learner, evidence, resolution, probability_draws)
+    problem = pose(log, learner, evidence, resolution, probability_draws, use_rewards)
     log, learner = problem.log, problem.learner
     if resolution is None and _mismatch(drawn, problem):
-        problem = pose(log, learner, evidence, 0, probability_draws)
+        problem = pose(log, learner, evidence, 0, probability_draws, use_rewards)
     if wrong := _mismatch(drawn, problem):
         raise InputError(_MISMATCH.format(wrong))
     if signature.NAME not in drawn:
@@ -61,7 +63,7 @@ def fit_from_idata(
         *DERIVED,
         "final_gap",
         "true_gap",
-        *(f"{name}_{part}" for name in hierarchy.priors for part in ("population", "spread")),
+        *(f"{name}_{part}" for name in hierarchy.priors for part in SUMMARIES),
     )
     kept = drawn[[name for name in drawn.data_vars if name not in skipped and not str(name).endswith("__")]]
     kept = kept.assign_coords(chain=np.arange(shape[0]), draw=np.arange(shape[1]))
@@ -90,8 +92,7 @@ def fit_from_idata(
     for draw, (row, standard) in enumerate(
         zip(posterior.latent.reshape(-1, problem.n_slots), np.hstack(hidden), strict=True)
     ):
-        values = posterior.parameters_in(draw)
-        row[:] = add_up(problem.slot_prior(values).colour(standard), problem.epochs.slot_of[:0], *problem.paths)[1]
+        row[:] = problem.under(posterior.parameters_in(draw)).stored(standard)
     return Fit(posterior)
 
 

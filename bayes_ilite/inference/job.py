@@ -100,6 +100,10 @@ class Job:
         weighed = small and has_own_evidence(sampled)
         target = keeping_positions(target) if weighed else target
         evidence = "your own likelihood" if sampled.authorship == OWN_LIKELIHOOD else problem.evidence.description
+        if problem.epochs.with_rewards:
+            share = problem.ledger.known.sum() / problem.ledger.pulls.sum()
+            known = "all" if problem.all_known else f"{min(max(share, 0.01), 0.99):.0%}"
+            evidence = f"{evidence.replace(' alone', '')}, with {known} of the rewards"
         record = Record(
             problem.evidence.kind,
             evidence,
@@ -116,6 +120,9 @@ class Job:
                 (latent, *kept), statistics = run_chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
                 if weighed:
                     record = replace(record, log_evidence=own_evidence(sampled, target, kept.pop(), int(self.seeds[0])))
+            if sampled.leaves_out_world:
+                shape = (plan.chains, plan.draws, problem.n_slots)
+                latent = np.random.default_rng(self.seeds[1:]).standard_normal(shape, np.float32)
             drawn = sampled.labelled(dict(zip(sampled.kept, kept, strict=True)), latent.shape[:2])
             found = (latent, drawn, prior, statistics, self.references, record, int(self.seeds[0]))
             posterior = Posterior(problem.log, problem.learner, problem.epochs, *found)

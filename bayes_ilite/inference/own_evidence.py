@@ -46,5 +46,6 @@ def own_evidence(sampled: Sampled, target: Target, positions: np.ndarray, seed: 
         return np.array([[density(np.ascontiguousarray(point, float), False)[0]] for point in points])
 
     leading = size - problem.n_slots + problem.log.n_arms * (problem.log.n_episodes == 1)
+    leading = size if sampled.leaves_out_world else leading
     value, error = log_integral(log_density, positions, leading, np.zeros(size, int), np.random.default_rng(seed))
     return value + size * math.log(2 * math.pi) / 2 + float(rescaling(problem, problem.evidence)), error

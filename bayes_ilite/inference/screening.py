@@ -26,6 +26,9 @@ class Screened(NamedTuple):
 
 def screen(coordinates: Coordinates) -> Screened:
     problem, parts = coordinates.problem, coordinates.problem.learner.parts
+    if problem.told_by_rewards:
+        # Laplace's method would give the evidence of the choices and the rewards together.
+        return Screened(-np.inf, np.inf)
     if problem.evidence.updates:
         at_most = _with_the_best_leaders(problem)
         # Before the fact, each arm was about as likely to lead.
@@ -65,6 +68,6 @@ def _by_laplace(coordinates: Coordinates) -> float:
     if anchor is not None:
         belief = anchor.belief
         normals = np.concatenate([belief.centre, belief.deviation.ravel(), np.log(anchor.spread) / LOG_SPREAD_SD])
-        narrowing = np.linalg.slogdet(belief.shared_covariance)[1] + np.log1p(-belief.data_share).sum()
+        narrowing = np.linalg.slogdet(belief.shared_covariance)[1] + np.linalg.slogdet(belief.given_u)[1].sum()
         total += (narrowing - normals @ normals) / 2
     return float(total + rescaling(problem, plain))

@@ -14,7 +14,7 @@ from bayes_ilite.inference.compiling import compile_density
 from bayes_ilite.inference.nuts import Target
 from bayes_ilite.model.build import Blueprint
 from bayes_ilite.model.distributions import ChoicesRV, WhitenedNormalRV
-from bayes_ilite.model.names import DERIVED, HIDDEN, own_names
+from bayes_ilite.model.names import DERIVED, HIDDEN, KNOWN, own_names
 from bayes_ilite.model.own_variables import prior_draws, starting_values
 from bayes_ilite.model.paths import add_up
 from bayes_ilite.results import record
@@ -52,16 +52,23 @@ class Sampled:
     @cached_property
     def authorship(self) -> str:
         """A further term that involves the beliefs makes the likelihood the user's."""
-        model, terms = self.model, [*self.model.observed_RVs, *self.model.potentials]
+        model, known = self.model, self.model.named_vars.get(self.blueprint.prefix + KNOWN)
+        terms = [term for term in self._terms if term is not known]
         others = [term for term in terms if not (term.owner and isinstance(term.owner.op, ChoicesRV))]
         if len(others) == len(terms) or self._depends_on_beliefs(others):
             return record.OWN_LIKELIHOOD
         ours = {self.blueprint.prefix + name for name in own_names(self.blueprint.problem)}
-        as_built = {variable.name for variable in (*model.free_RVs, *model.deterministics)} >= ours & set(
-            model.named_vars
-        )
+        as_built = {
+            variable.name for variable in (*model.free_RVs, *model.deterministics, *model.potentials)
+        } >= ours & set(model.named_vars)
         extended = others or self.blueprint.sources or not as_built or not all(map(_is_ours, model.free_RVs))
         return record.OWN_PRIORS if extended else record.LEARNER
+
+    @cached_property
+    def leaves_out_world(self) -> bool:
+        """With every reward known, the true means' standard normals keep their prior, and would only slow NUTS."""
+        needed = ancestors([*self._terms, *self.kept.values()])
+        return self.blueprint.problem.all_known and self._hidden not in needed
 
     def target(self) -> Target:
         model = self.model
@@ -73,6 +80,9 @@ class Sampled:
         starts = dict(zip(theirs, starting_values(model, theirs, True) if theirs else (), strict=True))
         # Whitened variables start at their Laplace mode.
         centres = [starts[rv] if rv in starts else np.zeros(rv.owner.inputs[1].data) for rv in model.free_RVs]
+        if self.leaves_out_world:
+            # One stays, since there may be nothing else to sample.
+            centres[model.free_RVs.index(self._hidden)] = np.zeros(1)
         kept = [self._latent(), *self.kept.values()]
         density = compile_density(model, [centre.shape for centre in centres], kept)
         dtypes = [np.float32, *(variable.dtype for variable in kept[1:])]
@@ -104,12 +114,26 @@ class Sampled:
             return xr.Dataset()
         return self.labelled({name: values[None] for name, values in zip(wanted, drawn, strict=True)}, (1, PRIOR_DRAWS))
 
+    @property
+    def _terms(self) -> list[Any]:
+        return [*self.model.observed_RVs, *self.model.potentials]
+
+    @property
+    def _hidden(self) -> Any:
+        return self.model.named_vars[self.blueprint.prefix + HIDDEN]
+
+    @property
+    def _mean(self) -> Any:
+        return self.model.named_vars[self.blueprint.prefix + "belief_mean"]
+
     def _depends_on_beliefs(self, variables: list[Any]) -> bool:
-        return self.model.named_vars[self.blueprint.prefix + HIDDEN] in ancestors(variables)
+        return not {self._hidden, self._mean}.isdisjoint(ancestors(variables))
 
     def _latent(self) -> Any:
-        behind = ancestors([self.model.named_vars[self.blueprint.prefix + "belief_mean"]])
-        for variable in behind:
+        """What Hidden.stored gives."""
+        if self.blueprint.problem.epochs.by_entry:
+            return self._hidden
+        for variable in ancestors([self._mean]):
             if variable.owner and variable.owner.op == KernelOp(add_up.forward, add_up.backward):
                 return variable.owner.outputs[1]
         raise InputError("belief_mean no longer follows from the hidden rewards, so there are no beliefs to infer")

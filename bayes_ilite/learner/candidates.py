@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayes_ilite.errors import InputError, listing
+from bayes_ilite.errors import InputError, UnsupportedError, listing
 from bayes_ilite.learner.catalogue import FIELDS
 from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.policies.undecided import Undecided
@@ -37,13 +38,14 @@ def candidates_of(learner: Learner, log: LogData | None = None) -> list[Learner]
     _require_plain(learner)
     if policy.listed:
         return list(policy.listed)
-    bare = _without_prior(learner)
-    batched = log is not None and log.n_batches < log.n_rounds and most_on_offer(log.n_arms, log.offered) > 2
-    return [
-        *(with_policy(learner, name) for name in _WITH_THE_PRIOR),
-        *(with_policy(bare, x) for x in _ON_SAMPLE_MEANS),
-        *[with_policy(learner, "top_two")] * batched,
-    ]
+    bare = _without_prior(learner) if learner.parts.beliefs.has_sd else learner
+    batched = log is not None and log.has_batches and most_on_offer(log.n_arms, log.offered) > 2
+    members = []
+    for name in (*_WITH_THE_PRIOR, *_ON_SAMPLE_MEANS, *["top_two"] * batched):
+        # Some policies cannot go with a learning rate, or with stickiness.
+        with suppress(UnsupportedError):
+            members.append(with_policy(bare if name in _ON_SAMPLE_MEANS else learner, name))
+    return members
 
 
 def with_policy(learner: Learner, policy: str) -> Learner:

@@ -29,6 +29,8 @@ def _logit(share: Any) -> Any:
 REAL = Scale("linear", "a finite number", lambda x: abs(x) < math.inf, lambda x: x, lambda x: x)
 POSITIVE = Scale("log", "a positive number", lambda x: (x > 0) & (x < math.inf), xp.log, xp.exp)
 SHARE = Scale("logit", "at least 0 and below 1", lambda x: (x >= 0) & (x < 1), _logit, xp.expit)
+WEIGHT = Scale("logit", "above 0 and at most 1", lambda x: (x > 0) & (x <= 1), _logit, xp.expit)
+VARIANCE = Scale("log", "at least 0", lambda x: (x >= 0) & (x < math.inf), xp.log, xp.exp)
 RATE = Scale("logit", "strictly between 0 and 1", lambda x: (x > 0) & (x < 1), _logit, xp.expit)
 
 
@@ -109,7 +111,11 @@ class Number(Field):
         if isinstance(value, Unknown):
             if not self.may_be_unknown:
                 raise InputError(f"{self.name} cannot be Unknown; give a number, or a PyMC variable of your own")
-            self._number(value.median)
+            if (self.scale is REAL) == (value.sd is None):
+                example = "Unknown(0, sd=1)" if self.scale is REAL else "Unknown(0.3, 3)"
+                raise InputError(f"{self.name} is {self.scale.wording}, so its prior must be like {example}")
+            if self._number(value.median) == 1 and self.scale.axis == "logit":
+                raise InputError(f"the median of an Unknown {self.name} must be below 1")
             return value
         if self.per_arm and not is_symbolic(value):
             if hasattr(value, "items"):

@@ -2,14 +2,15 @@
 
 On its free scale, an Unknown's value for a subject and arm is
 
-    median + ln(factor) · (u + r·d_subject + ½·u_arm),        r = ½ · 2^s,
+    median + width · (u + r·d_subject + ½·u_arm),        r = ½ · 2^s,
 
 where u, u_arm, d and s are standard normals. Only a per-arm field has u_arm, and only a log with subjects has d and s.
+With `by`, each level has a u of its own, and adds an r·d of its own: people differ in how a condition affects them.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import Unknown, width
 
 # Arms, and by default subjects, vary around the shared value by this much of its own spread.
 RELATIVE_SPREAD = 0.5
@@ -33,17 +34,33 @@ def relative_spread(s: Any) -> Any:
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Its standard normals are `unknown` (u, then u_arm), `subject_spread` (s) and `subject_deviation` (d)."""
+    """Its standard normals are `unknown` (u, then u_arm), `subject_spread` (s) and `subject_deviation` (d).
+
+    `levels` holds, by field, those of the Unknowns with `by`.
+    """
 
     priors: dict[str, Unknown]
     arms: Sequence[Any]
     subjects: int = 1
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def by_level(self, name: str) -> list[str]:
+        """The names of a field's u."""
+        return [f"{name}[{self.priors[name].by}={level}]" for level in self.levels.get(name, ())] or [name]
+
+    def _by_arm(self, name: str) -> list[str]:
+        return [f"{name}[{arm}]" for arm in self.arms if NUMBERS[name].per_arm]
 
     @cached_property
     def components(self) -> list[str]:
         """The names of `unknown`'s entries."""
-        by_arm = [f"{name}[{arm}]" for name in self.priors if NUMBERS[name].per_arm for arm in self.arms]
-        return [*self.priors, *by_arm]
+        return [label for names in (self.by_level, self._by_arm) for name in self.priors for label in names(name)]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the entries of s, and of a subject's d."""
+        by_level = [label for name in self.priors if name in self.levels for label in self.by_level(name)]
+        return [*self.priors, *by_level] if self.pooled else []
 
     @property
     def pooled(self) -> bool:
@@ -53,46 +70,50 @@ class Hierarchy:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         found: dict[str, tuple[int, ...]] = {"unknown": (len(self.components),)} if self.priors else {}
         if self.pooled:
-            found |= {"subject_spread": (len(self.priors),), "subject_deviation": (self.subjects, len(self.priors))}
+            found |= {"subject_spread": (len(self.columns),), "subject_deviation": (self.subjects, len(self.columns))}
         return found
 
     @cached_property
     def loadings(self) -> dict[str, np.ndarray]:
-        """By field, the (1 or arm, component) slopes of its free value in `unknown`."""
-        found, first = {}, len(self.priors)
-        for column, (name, prior) in enumerate(self.priors.items()):
-            width = len(self.arms) if NUMBERS[name].per_arm else 1
-            slopes = np.zeros((width, len(self.components)))
-            slopes[:, column] = 1
-            if NUMBERS[name].per_arm:
-                slopes[:, first : first + width] = RELATIVE_SPREAD * np.eye(width)
-                first += width
-            found[name] = math.log(prior.factor) * slopes
+        """By field, the (1 or level, 1 or arm, component) slopes of its free value in `unknown`."""
+        found, rows, first = {}, np.eye(len(self.components)), sum(len(self.by_level(name)) for name in self.priors)
+        for name, prior in self.priors.items():
+            by_level, arms = rows[[*map(self.components.index, self.by_level(name))]], len(self._by_arm(name))
+            found[name] = width(prior) * (by_level[:, None] + (RELATIVE_SPREAD * rows[first:][:arms] if arms else 0))
+            first += arms
         return found
+
+    def own_loadings(self, name: str) -> np.ndarray:
+        """The (1 or level, column) slopes of its free value in a subject's r·d."""
+        marks = [[column in (name, label) for column in self.columns] for label in self.by_level(name)]
+        return width(self.priors[name]) * np.array(marks)
 
     def free_median(self, name: str) -> float:
         return float(NUMBERS[name].scale.free(self.priors[name].median))
 
     def values(self, normals: Mapping[str, Any]) -> dict[str, Any]:
-        """By field, (..., 1 or subject, 1 or arm) values."""
+        """By field, (..., 1 or subject, 1 or level, 1 or arm) values."""
         found = {}
-        for column, (name, prior) in enumerate(self.priors.items()):
-            unknown = normals["unknown"]
-            slopes = data(self.loadings[name], unknown, () if NUMBERS[name].per_arm else (0,))
-            free = data(self.free_median(name), unknown) + (slopes * unknown[..., None, :]).sum(axis=-1)[..., None, :]
+        for name in self.priors:
+            unknown, single = normals["unknown"], (0,) * (name not in self.levels)
+            slopes = data(self.loadings[name], unknown, single + (1,) * (not NUMBERS[name].per_arm))
+            free = data(self.free_median(name), unknown) + (slopes * unknown[..., None, None, None, :]).sum(axis=-1)
             if self.pooled:
-                spread = relative_spread(normals["subject_spread"][..., column, None])
-                deviation = spread * normals["subject_deviation"][..., column]
-                free = free + data(math.log(prior.factor), unknown) * deviation[..., None]
+                own = relative_spread(normals["subject_spread"])[..., None, :] * normals["subject_deviation"]
+                free = free + (data(self.own_loadings(name), own, single) * own[..., None, :]).sum(axis=-1)[..., None]
             found[name] = NUMBERS[name].scale.natural(free)
         return found
 
-    def reordered(self, normals: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
-        """Standard normals that were laid out for the Unknowns in the order of `names`, in this one's order."""
-        theirs = Hierarchy({name: self.priors[name] for name in names}, range(len(self.arms))).components
-        order = [theirs.index(name) for name in Hierarchy(self.priors, range(len(self.arms))).components]
-        return {name: values[..., order[: values.shape[-1]]] for name, values in normals.items()}
+    def taken_from(self, other: "Hierarchy", normals: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """This one's standard normals, from those of a hierarchy with the same Unknowns in any order, or with more."""
+        components = [other.components.index(label) for label in self.components]
+        columns = [other.columns.index(label) for label in self.columns]
+        return {name: normals[name][..., components if name == "unknown" else columns] for name in self.shapes}
 
     def draw(self, size: tuple[int, ...], rng: np.random.Generator) -> dict[str, np.ndarray]:
         """The standard normals, by name."""
         return {name: rng.standard_normal((*size, *shape)) for name, shape in self.shapes.items()}
+
+    def one_draw(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """By field, (1 or arm,) values."""
+        return {name: values[0, 0] for name, values in self.values(self.draw((), rng)).items()}

@@ -62,6 +62,7 @@ class Learner:
                 raise InputError(f"{name} applies only to the policy {listing(policies)}")
         in_use = (part for part in catalogue.ADJUSTMENTS if any(field.name in changed for field in part.fields))
         vars(self)["parts"] = Parts(beliefs, policy, tuple(in_use))
+        self.parts.require_coherent()
         vars(self)["warming"] = Warmup(self.warmup, self.warmup_pulls, self.delay)
 
     @classmethod

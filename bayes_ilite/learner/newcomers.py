@@ -40,6 +40,9 @@ def _matched_normals(successes: tuple[float, ...], failures: tuple[float, ...]) 
 
 def with_newcomers(values: Values, pulls: Any, mean: Any, sd: Any) -> tuple[Any, Any]:
     """Normal beliefs about the angles 2 arcsin √rate. A prior that is itself uncertain cannot be tabulated."""
+    # Discounted counts depend on the parameters, and stay small.
+    if "discount" in values:
+        return mean, sd
     on_offer = xp.where(numbers_of(values.get(OFFERED, True)), numbers_of(pulls), -1)
     is_new = (on_offer == 0) & (on_offer.max(axis=-1, keepdims=True) >= _MANY_PULLS)
     prior = values["prior_successes"], values["prior_failures"]

@@ -3,16 +3,18 @@
     pulls and rewards → beliefs (mean, σ) → policy → adjustments → ln q
 
 Formulas take NumPy arrays or PyTensor variables whose last axis is the arm. `values` holds the
-learner's numbers by field name, each ending in an axis of length 1 or K, and any marks of the arms on offer.
+learner's numbers by field name, each ending in an axis of length 1 or K, and any marks of the arms on offer
+and of the PREVIOUS choice. For a learner that forgets, pulls and sums of rewards are weighted: see fading.py.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from bayes_ilite.arrays import is_symbolic, xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import UnsupportedError
+from bayes_ilite.learner.fading import Fading
 from bayes_ilite.learner.fields import Field
 from bayes_ilite.learner.offers import NEVER, OFFERED, among_offered, far_behind, if_offered
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
 
 Values = Mapping[str, Any]
+PREVIOUS = "previous"
 SAMPLERS = "an uncertainty-driven sampler"
 
 
@@ -31,6 +34,17 @@ class Part:
     # Whether tiny probabilities cease to matter after this part, or come to matter more.
     hides_tiny = False
     magnifies_tiny = False
+    # Whether it makes earlier rewards fade; looks at the previous choice; and needs the beliefs to have a σ.
+    forgets = False
+    sees_previous = False
+    needs_sd = False
+
+    def fading(self, values: Values) -> dict[str, Any]:
+        """Its entries of the learner's Fading."""
+        return {}
+
+    def require_company(self, parts: "Parts") -> None:
+        """Refuse other parts that it cannot go with."""
 
     def wants_tiny(self, values: Values, wanted: Any) -> Any:
         """Where tiny probabilities must be accurate before this part, given where they must be after it."""
@@ -58,8 +72,6 @@ class Beliefs(Part):
     # For the summary and the report.
     unit: ClassVar[str]
     blind_spot: ClassVar[str]
-    # What a field that was left as None stands for.
-    unstated: ClassVar[Values] = {}
     # Whether a draw from the beliefs is exactly one from independent normals.
     independent_normals = False
     # Whether `as_normals` is good enough to fit a policy that draws from them.
@@ -68,6 +80,7 @@ class Beliefs(Part):
     least_relative_error = 3e-3
     # Without a prior, arms that have no reward yet go first, whatever the policy.
     has_prior = True
+    has_sd = True
 
     def suits(self, settings: Values) -> bool:
         """Whether a Learner with these fields holds this kind of belief."""
@@ -75,6 +88,10 @@ class Beliefs(Part):
 
     def validate(self, changed: Values) -> None:
         """Refuse what does not go together, among the fields that differ from their defaults."""
+
+    def unstated(self, given: Values) -> Values:
+        """What fields that were left as None stand for."""
+        return {}
 
     def require_world(self, values: Values) -> None:
         """Refuse if the numbers stated say nothing about the true means."""
@@ -111,6 +128,22 @@ class Beliefs(Part):
         return self.after(values, pulls, self.sums_at(values, pulls, latent))
 
     def true_means(self, values: Values, latent: Any) -> Any:
+        raise NotImplementedError
+
+    def origin(self, values: Values) -> Any:
+        """The world's centre, on the scale of `measured`."""
+        raise NotImplementedError
+
+    def measured(self, average: Any, usual: Any) -> Any:
+        """An average of rewards on the latent values' scale, before centring and scaling. `usual` is that arm's."""
+        return average
+
+    def latent_variance(self, values: Values, variance: Any) -> Any:
+        """A variance of the true means, as `world_variance` states it, on the latent values' scale."""
+        raise NotImplementedError
+
+    def of_the_world(self, values: Values) -> set[str]:
+        """The fields that the law of the rewards depends on."""
         raise NotImplementedError
 
     def world_prior(self, values: Values) -> WorldPrior:
@@ -164,6 +197,7 @@ class Policy(Part):
     family = ""
     # How many arms one draw from the beliefs chooses.
     picks_a_draw = 1
+    needs_sd = True
 
     @classmethod
     def from_setting(cls, setting: Any) -> "Policy | None":
@@ -241,6 +275,34 @@ class Parts:
     beliefs: Beliefs
     policy: Policy
     adjustments: tuple[Adjustment, ...]
+
+    def __iter__(self) -> Iterator[Part]:
+        return iter((self.beliefs, self.policy, *self.adjustments))
+
+    @property
+    def forgets(self) -> bool:
+        return any(part.forgets for part in self)
+
+    @property
+    def sees_previous(self) -> bool:
+        return any(part.sees_previous for part in self)
+
+    def fading(self, values: Values) -> Fading:
+        return Fading(**{name: rate for part in self for name, rate in part.fading(values).items()})
+
+    def require_coherent(self) -> None:
+        for part in self:
+            part.require_company(self)
+            if part.needs_sd and not self.beliefs.has_sd:
+                what = f"the policy {part.name!r}" if isinstance(part, Policy) else part.fields[0].name
+                raise UnsupportedError(
+                    f"learning_rate cannot go with {what}, which needs an sd for each mean; "
+                    "use the policy 'softmax' or 'greedy', or let the learner forget by discount"
+                )
+
+    def require_rounds(self, batched: bool) -> None:
+        if batched and self.sees_previous:
+            raise UnsupportedError("stickiness cannot go with batches or counts: it needs an update after each choice")
 
     @property
     def plays_every_arm(self) -> bool:

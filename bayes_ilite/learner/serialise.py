@@ -31,7 +31,7 @@ def encoded(value: Any) -> Any:
     if holds_variable(value):
         return {"pymc_variable": name_of(value)}
     if isinstance(value, Unknown):
-        return asdict(value)
+        return {key: entry for key, entry in asdict(value).items() if entry is not None}
     if isinstance(value, tuple) and hasattr(value[0], "parts"):
         return {"candidates": [encoded_fields(learner) for learner in value]}
     if isinstance(value, dict):
@@ -72,6 +72,6 @@ def decoded(name: str, value: Any) -> Any:
             return family(*keywords.pop("args", ()), **keywords)
         except TypeError as error:
             raise InputError(f"policy {value!r} does not fit that distribution ({error})") from None
-    if set(value) == {"median", "factor"}:
+    if set(value) - {"by"} in ({"median", "factor"}, {"median", "sd"}):
         return Unknown(**value)
     return dict(value["by_arm"]) if set(value) == {"by_arm"} else value

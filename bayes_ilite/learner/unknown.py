@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from bayes_ilite.errors import InputError
 
@@ -12,18 +12,33 @@ class Unknown:
     """A prior in place of a number: within `factor` of `median`, either way, with probability 0.68.
 
     It is normal with standard deviation ln(factor), on the log scale for a positive number and on
-    the logit scale for a probability.
+    the logit scale for a probability. A number that may be negative takes `sd` instead, and is normal itself.
+    With `by`, each level of that column of the log has a value of its own, with this prior.
     """
 
     median: float
-    factor: float
+    factor: float | None = None
+    _: KW_ONLY
+    sd: float | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
-        for name, least in (("median", 0), ("factor", 1)):
+        if (self.factor is None) == (self.sd is None):
+            raise InputError("an Unknown takes a factor, as in Unknown(1, 4), or an sd, as in Unknown(0, sd=1)")
+        for name, least in ({"median": 0, "factor": 1} if self.sd is None else {"median": -math.inf, "sd": 0}).items():
             value = getattr(self, name)
             if not isinstance(value, numbers.Real) or not least < float(value) < math.inf:
-                raise InputError(f"the {name} of an Unknown must be a number above {least}, not {value!r}")
+                above = f" above {least}" * math.isfinite(least)
+                raise InputError(f"the {name} of an Unknown must be a number{above}, not {value!r}")
             object.__setattr__(self, name, float(value))
+        if not isinstance(self.by, str | None):
+            raise InputError(f"by must be the name of one column of the log, not {self.by!r}")
 
     def __repr__(self) -> str:
-        return f"Unknown({self.median:g}, {self.factor:g})"
+        spread = f"{self.factor:g}" if self.sd is None else f"sd={self.sd:g}"
+        return f"Unknown({self.median:g}, {spread}{f', by={self.by!r}' * (self.by is not None)})"
+
+
+def width(prior: Unknown) -> float:
+    """Its standard deviation on the free scale."""
+    return prior.sd or math.log(prior.factor or 1)

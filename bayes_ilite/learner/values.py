@@ -13,15 +13,16 @@ from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.logs.labels import find
 
 # These describe the world, not the learner, so it can play or be replayed without them.
-_OF_THE_WORLD = ("world_variance", "base_rate")
+OF_THE_WORLD = ("world_variance", "world_mean", "world_drift", "base_rate")
 
 
 def stated(learner: Learner) -> dict[str, Any]:
     """The numbers of the parts in use, by name, as the user gave them."""
     parts = learner.parts
-    names = [field.name for part in (parts.beliefs, parts.policy, *parts.adjustments) for field in part.fields]
+    names = [field.name for part in parts for field in part.fields]
     given = {name: getattr(learner, name) for name in names}
-    found = {name: parts.beliefs.unstated.get(name) if value is None else value for name, value in given.items()}
+    unstated = parts.beliefs.unstated(given)
+    found = {name: unstated.get(name) if value is None else value for name, value in given.items()}
     return {name: value for name, value in found.items() if value is not None}
 
 
@@ -38,7 +39,7 @@ def uncertain(learner: Learner) -> list[str]:
     return [name for name, value in stated(learner).items() if isinstance(value, Unknown) or holds_variable(value)]
 
 
-def require_known(learner: Learner, purpose: str, apart_from: Sequence[str] = _OF_THE_WORLD) -> None:
+def require_known(learner: Learner, purpose: str, apart_from: Sequence[str] = OF_THE_WORLD) -> None:
     """`apart_from` may be Unknown. Nothing may be a PyMC variable."""
     if names := list(variables(learner)):
         raise InputError(f"{purpose} needs a number for {listing(names)}, not a PyMC variable")

@@ -1,112 +1,42 @@
 """Where the uncertain parameters probably lie: Newton's method on their Laplace marginal.
 
-A subject's *point* is its parameters on their free scales, laid end to end. Only the whitening uses what is found here.
+Only the whitening uses what is found here.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
-from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD, RELATIVE_SPREAD
-from bayes_ilite.model.laplace import Laplace, Linearised, weighed
-from bayes_ilite.model.parameters import BY_EPISODE, SHARED, Parameter, Parameters
-from bayes_ilite.model.problem import Problem
+from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
+from bayes_ilite.model.laplace import Laplace, Linearised, inverse_world_root, weighed
+from bayes_ilite.model.rough_prior import RoughPrior
 
 _NUDGE = 0.01
 _MOST_STRETCHED = 12
-_WIDEST_GUESS = 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class RoughPrior:
-    """point = median + shared·u + own·d, for standard normals u and, for each subject, d.
-
-    For Unknowns this is their prior, and their u and d come first. A user's variables are judged from
-    prior draws, entry by entry. `median` has a row an episode, and `held` is what has no free scale.
-    """
-
-    places: dict[str, slice]
-    median: np.ndarray
-    shared: np.ndarray
-    own: np.ndarray
-    levels: dict[str, str]
-    held: Parameters
-
-    @classmethod
-    def of(cls, problem: Problem, drawn: Parameters) -> "RoughPrior":
-        """`drawn` holds (group, draw, ...) prior draws of the user's variables."""
-        hierarchy, episodes = problem.hierarchy, np.arange(problem.log.n_episodes)
-        medians = {
-            name: np.full(len(slopes), hierarchy.free_median(name)) for name, slopes in hierarchy.loadings.items()
-        }
-        shared = [np.vstack([np.empty((0, len(hierarchy.components))), *hierarchy.loadings.values()])]
-        own = [RELATIVE_SPREAD * shared[0][:, : len(hierarchy.priors) * hierarchy.pooled]]
-        levels = dict.fromkeys(medians, BY_EPISODE if hierarchy.pooled else SHARED)
-        for name in (name for name in drawn if name in NUMBERS):
-            free = np.clip(np.nan_to_num(NUMBERS[name].scale.free(drawn[name].values)), -1e100, 1e100)
-            low, middle, high = np.quantile(free, [0.16, 0.5, 0.84], axis=1)
-            sd = np.where(high > low, (high - low) / 2, 1.0).mean(axis=0)
-            sd = np.diag(sd if NUMBERS[name].scale.axis == "linear" else np.minimum(sd, _WIDEST_GUESS))
-            medians[name] = Parameter(drawn[name].level, middle).at(problem.log, episodes)
-            levels[name] = SHARED if drawn[name].level == SHARED else BY_EPISODE
-            shared.append(sd if levels[name] == SHARED else sd[:, :0])
-            own.append(sd[:, :0] if levels[name] == SHARED else sd)
-        ends = np.cumsum([0, *(median.shape[-1] for median in medians.values())])
-        places = {name: slice(*ends[place : place + 2]) for place, name in enumerate(medians)}
-        median = np.empty((len(episodes), ends[-1]))
-        for name, place in places.items():
-            median[:, place] = medians[name]
-        held = {name: Parameter(SHARED, drawn[name].values.mean(axis=1)) for name in drawn if name not in NUMBERS}
-        return cls(places, median, block_diag(*shared), block_diag(*own), levels, held)
-
-    def parameters(self, points: np.ndarray) -> dict[str, Parameter]:
-        """From (episode, ...) points."""
-        natural = {name: NUMBERS[name].scale.natural(points[:, place]) for name, place in self.places.items()}
-        return {**self.held, **{name: Parameter(BY_EPISODE, values) for name, values in natural.items()}}
-
-    @cached_property
-    def features(self) -> "Features":
-        """An arm's values mostly move together, with an effect far from the sum of their separate ones.
-
-        So a per-arm field is measured by its mean and by the departures from that.
-        """
-        size, found = self.median.shape[1], []
-        for name, place in self.places.items():
-            rows = np.eye(size)[place]
-            found.append((name, False, rows.mean(axis=0), rows.sum(axis=0)))
-            found += [(name, True, row, row) for row in rows - rows.mean(axis=0) if len(rows) > 1]
-        return Features(*map(np.array, zip(*found, strict=True)))
-
-
-class Features(NamedTuple):
-    """For each: its field; whether it is a departure; the row that measures it; and the move that it stands for."""
-
-    field: np.ndarray
-    departs: np.ndarray
-    measure: np.ndarray
-    direction: np.ndarray
 
 
 class Belief(NamedTuple):
     """A Gaussian approximation to the parameters' posterior.
 
-    By subject: its point's move from the median and that move's covariance; the mean and the second
-    moments of its d; and `data_share`, how far its own choices, and not the population, decide each
-    entry of d. `centre` and `shared_covariance` describe u.
+    By group: its point's move from the median, and that move's covariance. By subject: the mean and the second
+    moments of its d; and d's covariance given u, and slopes in u. `centre` and `shared_covariance` describe u.
     """
 
     moves: np.ndarray
     covariance: np.ndarray
     deviation: np.ndarray
     second_moments: np.ndarray
-    data_share: np.ndarray
+    given_u: np.ndarray
+    by_u: np.ndarray
     centre: np.ndarray
     shared_covariance: np.ndarray
+
+    @property
+    def data_share(self) -> np.ndarray:
+        """How far a subject's own choices, and not the population, decide each entry of its d."""
+        return 1 - np.diagonal(self.given_u, 0, 1, 2)
 
 
 class Anchor(NamedTuple):
@@ -126,12 +56,12 @@ class Anchor(NamedTuple):
 
 def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
     """Newton steps, alternating with EM for the Unknowns' spreads between subjects."""
-    hierarchy, log, slots = laplace.problem.hierarchy, laplace.problem.log, laplace.problem.epochs.episode
-    subject, subjects, pooled = log.layout.episode_subject, hierarchy.subjects, len(hierarchy.priors) * hierarchy.pooled
-    moves, spread = np.zeros((subjects, prior.median.shape[1])), np.ones(prior.own.shape[1])
+    hierarchy, slots, group = laplace.problem.hierarchy, laplace.problem.epochs.episode, prior.group
+    subjects, pooled = hierarchy.subjects, len(hierarchy.columns)
+    moves, spread = np.zeros((prior.n_groups, prior.median.shape[1])), np.ones(prior.own.shape[2])
     x, last_step, reach = laplace.first_guess(prior.parameters(prior.median)), np.zeros(moves.shape), 1.0
     for attempt in range(25, -1, -1):
-        points = prior.median + moves[subject]
+        points = prior.median + moves[group]
         parameters = prior.parameters(points)
         here = laplace.linearise(parameters, laplace.find_mode(parameters, x).x)
         shift, stretch, gradient, curvature = _marginal_slopes(laplace, prior, points, here)
@@ -145,54 +75,77 @@ def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
         unsettled = np.mean(step**2 / np.diagonal(found.covariance, 0, 1, 2)) > 0.1
         if not (unsettled or (np.abs(np.log(updated / spread)) > 0.05).any()) or reach < 0.05 or attempt == 0:
             break
-        prior_sd = np.sqrt(np.sum(prior.shared**2, axis=1) + np.sum(own**2, axis=1))
+        prior_sd = np.sqrt(np.sum(prior.shared[0] ** 2, axis=1) + np.sum(own[0] ** 2, axis=1))
         last_step, spread = step * min(1, reach / max(np.abs(step / prior_sd).max(), 1e-9)), updated
         moves = moves + last_step
-        white = (shift * (last_step @ prior.features.measure.T)[subject[slots]]).sum(axis=1)
+        white = (shift * (last_step @ prior.features.measure.T)[group[slots]]).sum(axis=1)
         x = here.x + laplace.unwhiten(here.root, white)
     return Anchor(points, here, shift, stretch, found, spread)
 
 
 def _gaussian_update(shared: np.ndarray, own: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> Belief:
-    """The posterior of m = shared·u + own·d, if a subject's log-likelihood is slope·m − ½ m·curvature·m."""
-    slope = slope[..., None]
-    given_u = np.linalg.inv(np.eye(own.shape[1]) + own.T @ curvature @ own)
+    """The posterior of m = shared·u + own·d, if a group's log-likelihood is slope·m − ½ m·curvature·m."""
+    size, own_t = shared.shape[1], own.swapaxes(1, 2)
+    slope, curvature = slope.reshape(-1, len(shared), size, 1), curvature.reshape(-1, len(shared), size, size)
+    given_u = np.linalg.inv(np.eye(own.shape[2]) + (own_t @ curvature @ own).sum(axis=1))
+    by_u = -given_u @ (own_t @ curvature @ shared).sum(axis=1)
     # What a subject's d leaves of a move of u.
-    passed = shared - own @ given_u @ own.T @ curvature @ shared
-    shared_covariance = np.linalg.inv(np.eye(shared.shape[1]) + (shared.T @ curvature @ passed).sum(axis=0))
-    u = shared_covariance @ (passed.swapaxes(1, 2) @ slope).sum(axis=0)
-    d, d_by_u = given_u @ own.T @ (slope - curvature @ shared @ u), given_u @ own.T @ curvature @ shared
-    d_variance = np.diagonal(given_u + d_by_u @ shared_covariance @ d_by_u.swapaxes(1, 2), 0, 1, 2)
+    passed = shared + own @ by_u[:, None]
+    precision = np.eye(shared.shape[2]) + (shared.swapaxes(1, 2) @ curvature @ passed).sum(axis=(0, 1))
+    shared_covariance = np.linalg.inv(precision)
+    u = shared_covariance @ (passed.swapaxes(2, 3) @ slope).sum(axis=(0, 1))
+    d = given_u @ (own_t @ slope).sum(axis=1) + by_u @ u
+    d_variance = np.diagonal(given_u + by_u @ shared_covariance @ by_u.swapaxes(1, 2), 0, 1, 2)
+    covariance = passed @ shared_covariance @ passed.swapaxes(2, 3) + own @ given_u[:, None] @ own_t
     return Belief(
-        moves=(shared @ u + own @ d)[..., 0],
-        covariance=passed @ shared_covariance @ passed.swapaxes(1, 2) + own @ given_u @ own.T,
+        moves=(shared @ u + own @ d[:, None]).reshape(-1, size),
+        covariance=covariance.reshape(-1, size, size),
         deviation=d[..., 0],
+        second_moments=d[..., 0] ** 2 + d_variance,
+        given_u=given_u,
+        by_u=by_u,
         centre=u[:, 0],
         shared_covariance=shared_covariance,
-        data_share=1 - np.diagonal(given_u, 0, 1, 2),
-        second_moments=d[..., 0] ** 2 + d_variance,
     )
+
+
+def _curvature_of_known(laplace: Laplace, prior: RoughPrior, points: np.ndarray) -> np.ndarray:
+    """The (group, feature, feature) curvature of the known rewards' log density."""
+    problem, directions = laplace.problem, _NUDGE * prior.features.direction
+    told = np.flatnonzero(np.isin(prior.features.field, problem.told_by_rewards))
+    found = np.zeros((prior.n_groups, len(directions), len(directions)))
+
+    def at(move: np.ndarray) -> np.ndarray:
+        return np.bincount(prior.group, problem.under(prior.parameters(points + move)).log_known(), len(found))
+
+    single = {k: at(directions[k]) - at(0 * points) / 2 for k in told}
+    for j, k in product(told, told):
+        found[:, j, k] = (
+            found[:, k, j] if k < j else (single[j] + single[k] - at(directions[j] + directions[k])) / _NUDGE**2
+        )
+    return found
 
 
 def _marginal_slopes(
     laplace: Laplace, prior: RoughPrior, points: np.ndarray, here: Linearised
 ) -> tuple[np.ndarray, ...]:
-    """`shift` and `stretch`; then each subject's gradient and Gauss-Newton curvature, with x following its mode.
+    """`shift` and `stretch`; then each group's gradient and Gauss-Newton curvature, with x following its mode.
 
-    Subjects are independent given their points, so one nudge serves them all.
+    Groups are independent given their points, so one nudge serves them all.
     """
-    epochs, subject, features = laplace.problem.epochs, laplace.problem.log.layout.episode_subject, prior.features
+    problem, epochs, group, features = laplace.problem, laplace.problem.epochs, prior.group, prior.features
     base, inside = prior.parameters(points), laplace.evidence.inside
-    density, prior_gradient = laplace.log_density(base, here.x), laplace.prior_gradient(base, here.x)
-    unroot, world = laplace.inverse_world_root(base), laplace.world_of(here.x)
+    unroot, world = inverse_world_root(problem.under(base)), laplace.world_of(here.x)
+    density, prior_gradient = laplace.log_density(base, here.x), laplace.prior_gradient(unroot, here.x)
     found = []
     for k, direction in enumerate(features.direction):
         nudged = prior.parameters(points + _NUDGE * direction)
         of_log_q = (laplace.log_probabilities(nudged, here.x) - here.log_q)[:, None] / _NUDGE
-        of_standard = (laplace.inverse_world_root(nudged) - unroot) @ world / _NUDGE
+        nudged_unroot = inverse_world_root(problem.under(nudged))
+        of_standard = (nudged_unroot - unroot) @ world / _NUDGE
         weighted = weighed(of_log_q, here.weight, inside)
-        coupling = laplace.carry_back(here.slopes @ weighted.swapaxes(1, 2))
-        of_prior = (laplace.prior_gradient(nudged, here.x) - prior_gradient) / _NUDGE
+        coupling = laplace.carry_back(here.root, here.slopes @ weighted.swapaxes(1, 2))
+        of_prior = (laplace.prior_gradient(nudged_unroot, here.x) - prior_gradient) / _NUDGE
         shift, stretch = laplace.whiten_gradient(here.root, of_prior - coupling), np.zeros(len(coupling))
         moved = here.x + laplace.unwhiten(here.root, _NUDGE * shift)
         if k < _MOST_STRETCHED:
@@ -200,18 +153,21 @@ def _marginal_slopes(
         gradient = (laplace.log_density(nudged, moved) - density) / _NUDGE + np.bincount(epochs.episode, stretch)
         coupling[: epochs.n_world] += (unroot.swapaxes(1, 2) @ of_standard).ravel()
         absorbed = laplace.whiten_gradient(here.root, coupling)
-        found.append((shift, stretch, np.bincount(subject, gradient), of_log_q, weighted, of_standard, absorbed))
+        found.append(
+            (shift, stretch, np.bincount(group, gradient, prior.n_groups), of_log_q, weighted, of_standard, absorbed)
+        )
     shift, stretch, gradient, of_log_q, weighted, of_standard, absorbed = (
         np.nan_to_num(np.stack(arrays, axis=-1)) for arrays in zip(*found, strict=True)
     )
 
     def gram(left: np.ndarray, right: np.ndarray, episodes: np.ndarray) -> np.ndarray:
         total, size = np.zeros((len(gradient), len(found), len(found))), len(found)
-        for s, rows in pd.Series(episodes).groupby(subject[episodes]).indices.items():
+        for s, rows in pd.Series(episodes).groupby(group[episodes]).indices.items():
             total[s] = left[rows].reshape(-1, size).T @ right[rows].reshape(-1, size)
         return total
 
-    curvature = gram(of_log_q, weighted, epochs.epoch_episode) + gram(of_standard, of_standard, np.arange(len(subject)))
+    curvature = gram(of_log_q, weighted, epochs.epoch_episode) + gram(of_standard, of_standard, np.arange(len(group)))
+    curvature += _curvature_of_known(laplace, prior, points)
     strength, axes = np.linalg.eigh(curvature - gram(absorbed, absorbed, epochs.episode))
     axes = features.measure.T @ axes
     return shift, stretch, gradient @ features.measure, (axes * np.maximum(strength, 0)[:, None]) @ axes.swapaxes(1, 2)

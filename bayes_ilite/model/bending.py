@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.model.anchor import Anchor, RoughPrior
+from bayes_ilite.model.anchor import Anchor
 from bayes_ilite.model.following import Following, Ruler, curves
 from bayes_ilite.model.laplace import Laplace, Linearised
 from bayes_ilite.model.parameters import SHARED, Parameters
+from bayes_ilite.model.rough_prior import RoughPrior
 
 # In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
 _REACH = 1.3
@@ -27,7 +28,7 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
     """None if no parameter moves the beliefs. A lapse hardly does, and near 0 or 1 the curves would run away."""
     problem, features = laplace.problem, prior.features
     followed = np.array([NUMBERS[name].moves_beliefs for name in features.field])
-    if not followed.any():
+    if not followed.any() or problem.all_known:
         return None
     signed = np.array([NUMBERS[name].scale.axis == "linear" for name in features.field])
     varied = followed & ~signed & ~(features.departs & (problem.log.n_arms > _MOST_ARMS))
@@ -53,16 +54,16 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         moves = np.concatenate([moves, far.repeat(moves.shape[1], axis=1)])
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
-        delta, subject = moves @ measure[fitted].T, problem.log.layout.episode_subject[episode]
-        usual = log_marginal(laplace, prior.parameters(anchor.points), anchor.here)
-        plausible = importance * np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, subject]
+        delta, group = moves @ measure[fitted].T, prior.group[episode]
+        usual = np.bincount(prior.group, log_marginal(laplace, prior.parameters(anchor.points), anchor.here))
+        plausible = importance * np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, group]
         terms = np.concatenate(curves(delta), axis=-1)
         # A miss of the tilt is multiplied by the level, which stretches too.
         weights = narrowing**2, (narrowing / narrowing[:, level_slot]) ** 2
         for part, (coefficients, weight) in enumerate(zip((shift, tilt), weights, strict=True)):
-            more = _least_squares(terms, subject, misplaced[:, part], weight * plausible)
+            more = _least_squares(terms, group, misplaced[:, part], weight * plausible)
             coefficients[:, fitted] += more.T.reshape(2, -1, problem.n_slots)
-        stretch[fitted] += _least_squares(delta, subject, misscaled, plausible).T
+        stretch[fitted] += _least_squares(delta, group, misscaled, plausible).T
 
     places = {name: place for name, place in prior.places.items() if NUMBERS[name].moves_beliefs}
     at_anchor = {
@@ -86,7 +87,7 @@ def _extra_features(prior: RoughPrior, varied: np.ndarray) -> np.ndarray:
 
 
 def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
-    """(point, subject, parameter) moves of the values, in opposite pairs."""
+    """(point, group, parameter) moves of the values, in opposite pairs."""
     strength, axes = np.linalg.eigh(covariance)
     # A Latin hypercube: with one Unknown there are few points, and chance might bunch them.
     rng, size = np.random.default_rng(0), (pairs, 1, covariance.shape[1], 1)
@@ -96,11 +97,11 @@ def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
     return np.concatenate([moves, -moves])
 
 
-def _least_squares(terms: np.ndarray, subject: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """(slot, term) coefficients, from (point, subject, term) `terms` and (point, slot) `wanted` and `weight`."""
+def _least_squares(terms: np.ndarray, group: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(slot, term) coefficients, from (point, group, term) `terms` and (point, slot) `wanted` and `weight`."""
     found = np.empty((wanted.shape[1], terms.shape[2]))
-    for s in range(terms.shape[1]):
-        own, rows = subject == s, terms[:, s]
+    for s in np.unique(group):
+        own, rows = group == s, terms[:, s]
         weighted = weight[:, own].T[:, None] * rows.T
         gram = weighted @ rows + _RIDGE * np.eye(rows.shape[1])
         found[own] = np.linalg.solve(gram, weighted @ wanted[:, own].T[..., None])[..., 0]
@@ -110,11 +111,11 @@ def _least_squares(terms: np.ndarray, subject: np.ndarray, wanted: np.ndarray, w
 def _errors(
     laplace: Laplace, prior: RoughPrior, anchor: Anchor, following: Following, move: np.ndarray, measure: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """What the slopes miss after the subjects' `move`, of the mode and the level's direction, and of the log scales.
+    """What the slopes miss after the groups' `move`, of the mode and the level's direction, and of the log scales.
 
     Then how much a miss matters: more where the slot has narrowed, and where the log marginal likelihood is high.
     """
-    move, (mode, *_, root) = move[laplace.problem.log.layout.episode_subject], anchor.here
+    move, (mode, *_, root) = move[prior.group], anchor.here
     _, _, expected, _, stretch, _ = following.at(np.zeros(len(mode)), move @ measure.T)
     parameters = prior.parameters(anchor.points + move)
     there = laplace.find_mode(parameters, mode + laplace.unwhiten(root, expected))
@@ -122,11 +123,11 @@ def _errors(
     level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))
     misplaced, scale = laplace.whiten(root, there.x - mode) - expected, there.root.scale / root.scale
     tilt = np.where(is_level, 0, level / level[following.level_slot])
-    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, log_marginal(laplace, parameters, there)
+    marginal = np.bincount(prior.group, log_marginal(laplace, parameters, there))
+    return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, marginal
 
 
 def log_marginal(laplace: Laplace, parameters: Parameters, mode: Linearised) -> np.ndarray:
-    """Each subject's, by Laplace's approximation."""
-    problem = laplace.problem
-    by_episode = laplace.log_density(parameters, mode.x) + np.bincount(problem.epochs.episode, np.log(mode.root.scale))
-    return np.bincount(problem.log.layout.episode_subject, by_episode)
+    """Each episode's, by Laplace's approximation."""
+    narrowing = np.bincount(laplace.problem.epochs.episode, np.log(mode.root.scale))
+    return laplace.log_density(parameters, mode.x) + narrowing

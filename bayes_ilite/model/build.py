@@ -20,14 +20,13 @@ from bayes_ilite.learner.values import variables
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model import signature
 from bayes_ilite.model.distributions import in_graph, observed_choices, observed_updates, whitened_normal
-from bayes_ilite.model.names import HIDDEN, model_coords, own_names
+from bayes_ilite.model.names import HIDDEN, KNOWN, model_coords, own_names
 from bayes_ilite.model.own_variables import adopt_variables
 from bayes_ilite.model.parameters import Parameter, Source
-from bayes_ilite.model.paths import add_up
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.priors import add_unknowns
 from bayes_ilite.model.problem import Problem, pose
-from bayes_ilite.model.transforms import Framed
+from bayes_ilite.model.transforms import Framed, Unchanged
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,11 @@ class LatentBeliefs:
 
     Attributes:
         mean: The learner's means.
-        sd: Its standard deviations.
+        sd: Its standard deviations; None with a learning rate.
         log_probabilities: The log probabilities of its policy, adjustments included.
         counts: The free choices observed.
-        first_rows: The row of `log.actions` at which each epoch starts.
+        first_rows: The row of `log.actions` at which each epoch starts. With stickiness, epochs that start
+            together differ in the previous choice.
     """
 
     mean: Any
@@ -81,6 +81,7 @@ def build_model(
     evidence: str | None = None,
     resolution: float | None = None,
     probability_draws: int | None = None,
+    use_rewards: bool = False,
 ) -> Any:
     """The `pm.Model` that `fit` samples, to inspect, extend, and pass to `sample` or `pm.sample`.
 
@@ -88,7 +89,7 @@ def build_model(
     Its predictive `actions` keep the observed pull counts in σ. Whole new logs come from `simulate`.
     """
     with announcing_compilation():
-        return model_for(pose(log, learner, evidence, resolution, probability_draws), joins=True)
+        return model_for(pose(log, learner, evidence, resolution, probability_draws, use_rewards), joins=True)
 
 
 def model_for(problem: Problem, joins: bool, coordinates: Coordinates | None = None) -> Any:
@@ -99,14 +100,16 @@ def model_for(problem: Problem, joins: bool, coordinates: Coordinates | None = N
     return model
 
 
-def add_beliefs(log: ActionLog, learner: Learner, *, resolution: float | None = 0) -> LatentBeliefs:
+def add_beliefs(
+    log: ActionLog, learner: Learner, *, resolution: float | None = 0, use_rewards: bool = False
+) -> LatentBeliefs:
     """Inside `with pm.Model():`, add the learner's latent beliefs and no likelihood, for you to write your own.
 
     At resolution 0, a log without batches or delay has an epoch for each free choice. None gives
     `fit`'s epochs, which are far fewer.
     """
     with announcing_compilation():
-        problem = pose(log, learner, "actions", resolution, None)
+        problem = pose(log, learner, "actions", resolution, None, use_rewards)
         if _enclosing_model(learner) is None:
             raise InputError("add_beliefs must be called inside `with pm.Model():`")
         beliefs = _add_beliefs(problem, has_likelihood=False)
@@ -126,13 +129,14 @@ def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | No
         for name, source in sources.items()
     }
 
-    frame = in_graph(coordinates.frame)
-    prior = problem.slot_prior(parameters, frame.mode)
-    hidden = whitened_normal(HIDDEN, ("slot",), Framed(frame, prior, coordinates.delta(parameters)))
-    latent = add_up(prior.colour(hidden), epochs.slot_of, *frame.paths)[0]
+    rewards = problem.under(parameters, beside=in_graph(0))
+    prior = rewards.prior
+    whitening = Unchanged() if problem.all_known else Framed(coordinates.frame, prior, coordinates.delta(parameters))
+    hidden = whitened_normal(HIDDEN, ("slot",), whitening)
+    if problem.told_by_rewards:
+        pm.Potential(KNOWN, rewards.log_known().sum())
 
-    values, pulls = problem.given_in(parameters, beside=latent)
-    sums = parts.beliefs.sums_at(values, pulls, latent)
+    values, pulls, sums = rewards.tallies(rewards.from_standard(hidden))
     mean, sd = parts.beliefs.after(values, pulls, sums)
     accuracy = problem.accuracy if has_likelihood else Accuracy(np.ones(epochs.slot_of.shape, dtype=bool))
     log_p = parts.policy_log_probabilities(values, pulls, sums, accuracy)
@@ -142,7 +146,7 @@ def _add_beliefs(problem: Problem, has_likelihood: bool, found: Coordinates | No
     if problem.n_slots > epochs.n_world:
         pm.Deterministic("innovation", hidden[prior.n_world :], dims="cell")
     mean = pm.Deterministic("belief_mean", mean, dims=("epoch", "arm"))
-    sd = pm.Deterministic("belief_sd", sd, dims=("epoch", "arm"))
+    sd = pm.Deterministic("belief_sd", sd, dims=("epoch", "arm")) if parts.beliefs.has_sd else None
     pm.Deterministic("gap", problem.gaps(mean), dims=("epoch", "arm"))
     checksums = (*signature.signature(problem).values(), int(has_likelihood))
     pm.Deterministic(signature.NAME, in_graph(np.array(checksums, dtype=float)), dims=signature.DIM)

@@ -23,6 +23,8 @@ class Epochs:
     """Per epoch: its first row and each arm's slot. Per slot: its episode, its arm and its range of pull counts.
 
     The cells of an episode are ordered by their last epoch. An arm with no pulls uses its true mean's slot.
+    `by_entry`, the cells are instead the entries of entries.py, and `with_rewards` some rewards are known.
+    Epochs that are split by the `previous` arm share their first row.
     """
 
     first_row: np.ndarray
@@ -31,6 +33,9 @@ class Epochs:
     arm: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    previous: np.ndarray | None = None
+    by_entry: bool = False
+    with_rewards: bool = False
 
     @cached_property
     def n_world(self) -> int:
@@ -54,6 +59,22 @@ class Epochs:
     def holding(self, rows: np.ndarray) -> np.ndarray:
         """The last epoch to begin by each row, or the first of all."""
         return np.maximum(np.searchsorted(self.first_row, rows, side="right") - 1, 0)
+
+    def of_choices(self, log: ActionLog, rows: np.ndarray) -> np.ndarray:
+        """The epoch of each row that is evidence."""
+        whole = self.holding(rows)
+        if self.previous is None:
+            return whole
+        keys, span = self.first_row * (log.n_arms + 1) + self.previous, log.n_arms + 1
+        return np.searchsorted(keys, self.first_row[whole] * span + log.layout.previous_arms[rows])
+
+    def tally(self, log: ActionLog, weights: np.ndarray) -> np.ndarray:
+        """(epoch, arm) sums of the weights of rows that are evidence."""
+        if self.previous is None:
+            return log.layout.sum_rows(np.append(self.first_row, len(weights)), weights)
+        rows = np.flatnonzero(weights)
+        places = self.of_choices(log, rows) * log.n_arms + log.actions[rows]
+        return np.bincount(places, weights[rows], self.slot_of.size).astype(np.int64).reshape(self.slot_of.shape)
 
     @cached_property
     def last_epoch(self) -> np.ndarray:
@@ -123,7 +144,7 @@ def find_epochs(log: ActionLog, evidence: np.ndarray, delay: int, resolution: fl
     given = (log.actions, counts, informative, log.batch_starts, log.episode_starts)
     spans, opens = _find_breaks(*given, delay, resolution, arms, room + 1)
     found = len(spans)
-    _require_room(found, arms)
+    require_room(found, arms)
     pulls = log.layout.known_before(spans.ravel(), delay).reshape(found, 2, arms)
     closes = np.vstack([opens[1:], np.ones((1, arms), dtype=bool)])
     opened_in = np.maximum.accumulate(np.where(opens, np.arange(found)[:, None], 0), axis=0)
@@ -150,11 +171,19 @@ def _split_by_offer(epochs: Epochs, log: ActionLog, evidence: np.ndarray) -> Epo
     starts = starts[np.logical_or.reduceat(evidence, starts)]
     whole, offered = epochs.holding(starts), np.asarray(log.layout.offered_at(starts))
     new = np.append(True, (np.diff(whole) > 0) | (offered[1:] != offered[:-1]).any(axis=1))
-    _require_room(int(new.sum()), log.n_arms)
+    require_room(int(new.sum()), log.n_arms)
     return replace(epochs, first_row=starts[new], slot_of=epochs.slot_of[whole[new]])
 
 
-def _require_room(epochs: int, arms: int) -> None:
+def split_by_previous(epochs: Epochs, log: ActionLog, evidence: np.ndarray) -> Epochs:
+    """The new epochs share the cells too."""
+    rows, span = np.flatnonzero(evidence), log.n_arms + 1
+    whole, previous = np.divmod(np.unique(epochs.holding(rows) * span + log.layout.previous_arms[rows] + 1), span)
+    require_room(len(whole), log.n_arms)
+    return replace(epochs, first_row=epochs.first_row[whole], slot_of=epochs.slot_of[whole], previous=previous - 1)
+
+
+def require_room(epochs: int, arms: int) -> None:
     if epochs > (most := limits.CURVATURE_CELLS // arms**2):
         raise InputError(
             f"the model would need more than {most:,} epochs for {arms} arms, which is past its size limit; "

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.model.following import Following
-from bayes_ilite.model.paths import Paths
 from bayes_ilite.model.whitening import Root, times_inverse, times_root
 
 
@@ -18,17 +17,16 @@ class Frame(NamedTuple):
     mode: Any
     root: Root
     unworld: Any
-    paths: Paths
     following: Following | None
 
     def place(self, position: Any, delta: Any) -> Any:
         """x."""
         white = position if self.following is None else self.following.at(position, delta).white
-        return self.mode + times_root(white, *self.root, *self.paths)[0]
+        return self.mode + times_root(white, *self.root)[0]
 
     def locate(self, x: Any, delta: Any) -> Any:
         """The position."""
-        white = times_inverse(x - self.mode, self.unworld, *self.root[1:], *self.paths)[0]
+        white = times_inverse(x - self.mode, self.unworld, *self.root[1:])[0]
         return white if self.following is None else self.following.undone(white, delta)
 
     def log_jacobian(self, position: Any, delta: Any) -> Any:

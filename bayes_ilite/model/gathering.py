@@ -10,8 +10,9 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
-from bayes_ilite.model.epochs import DEFAULT_RESOLUTION, Epochs, find_epochs
+from bayes_ilite.model.epochs import DEFAULT_RESOLUTION, Epochs
 from bayes_ilite.model.evidence import Evidence, capped, drawn, rounding_exposure
+from bayes_ilite.model.grain import Grain
 from bayes_ilite.model.logged import from_probabilities
 from bayes_ilite.model.updates import Updates
 
@@ -21,13 +22,18 @@ _HUGE_BATCH = 1_000_000
 
 
 def gather_evidence(
-    log: ActionLog, learner: Learner, evidence: str, resolution: float | None, probability_draws: int | None
+    log: ActionLog,
+    learner: Learner,
+    grain: Grain,
+    evidence: str,
+    resolution: float | None,
+    probability_draws: int | None,
 ) -> Evidence:
     require_choice("evidence", evidence, ("actions", "probabilities"))
     if resolution is not None and not 0 <= resolution <= 1:
         raise InputError(f"resolution must be from 0 (the exact model) to 1, not {resolution!r}")
     if evidence == "probabilities":
-        return from_probabilities(log, learner, probability_draws)
+        return from_probabilities(log, learner, grain, probability_draws)
     if probability_draws is not None:
         raise InputError("probability_draws applies only with evidence='probabilities'")
     free = log.layout.free_rows(learner.warming)
@@ -39,13 +45,12 @@ def gather_evidence(
     if rounded and log.counts is None and log.n_batches == len(log.actions):
         raise InputError("allocation='rounded' needs batches: give the log a batch column or a batch_size")
     resolution = 0.0 if rounded else DEFAULT_RESOLUTION if resolution is None else float(resolution)
-    return choices_in(find_epochs(log, free, learner.delay, resolution), log, learner)
+    return choices_in(grain.epochs(log, free, learner.delay, resolution), log, learner)
 
 
 def choices_in(epochs: Epochs, log: ActionLog, learner: Learner) -> Evidence:
     free = log.layout.free_rows(learner.warming)
-    marks = np.append(epochs.first_row, len(free))
-    counts = log.layout.sum_rows(marks, free if log.counts is None else free * log.counts)
+    counts = epochs.tally(log, free if log.counts is None else free * log.counts)
     sizes = counts.sum(axis=1, keepdims=True)
     if learner.allocation == "rounded":
         # Batches in which nothing new was known have been added up, and their rounding errors with them.
@@ -57,7 +62,7 @@ def choices_in(epochs: Epochs, log: ActionLog, learner: Learner) -> Evidence:
         )
     if log.of_weights:
         return _as_choices(epochs, counts, log, learner)
-    in_batches = isinstance(learner.parts.policy, HardMaximum) and log.n_batches < log.n_rounds
+    in_batches = isinstance(learner.parts.policy, HardMaximum) and log.has_batches
     updates = Updates.of(log, learner, epochs) if in_batches else None
     if log.counts is not None and not updates and sizes.max() > _HUGE_BATCH:
         return capped(epochs, counts)

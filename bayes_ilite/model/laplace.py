@@ -13,11 +13,12 @@ import numpy as np
 from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.links import link
 from bayes_ilite.learner.offers import if_offered
-from bayes_ilite.learner.parts import Accuracy, Parts, Values
+from bayes_ilite.learner.parts import Accuracy, Parts
 from bayes_ilite.model import whitening
 from bayes_ilite.model.evidence import Evidence
+from bayes_ilite.model.hidden import Hidden
 from bayes_ilite.model.parameters import Parameters
-from bayes_ilite.model.paths import add_up, add_up_backward
+from bayes_ilite.model.paths import add_up_backward
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.whitening import Root
 
@@ -54,39 +55,40 @@ class Laplace:
     evidence: Evidence
 
     def log_probabilities(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
-        return self._log_probabilities(parameters, self._latent(x), slice(None))
+        hidden = self.problem.under(parameters)
+        return self._log_probabilities(hidden, hidden.latent(x), slice(None))
 
     def log_density(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
         """By episode, up to a constant."""
-        epochs, unroot = self.problem.epochs, self.inverse_world_root(parameters)
+        epochs, hidden = self.problem.epochs, self.problem.under(parameters)
+        unroot, log_q = inverse_world_root(hidden), self._log_probabilities(hidden, hidden.latent(x), slice(None))
         standard = np.append(unroot @ self.world_of(x), x[epochs.n_world :])
-        likelihood = self.evidence.likelihood.by_row(self.evidence.observed, self.log_probabilities(parameters, x))
+        likelihood = self.evidence.likelihood.by_row(self.evidence.observed, log_q)
         total = (
             np.bincount(epochs.epoch_episode, likelihood, len(unroot)) - np.bincount(epochs.episode, standard**2) / 2
         )
+        total += hidden.log_known() if self.problem.told_by_rewards else 0
         return total + np.log(np.diagonal(unroot, 0, 1, 2)).sum(axis=1)
 
-    def prior_gradient(self, parameters: Parameters, x: np.ndarray) -> np.ndarray:
-        unroot = self.inverse_world_root(parameters)
+    def prior_gradient(self, unroot: np.ndarray, x: np.ndarray) -> np.ndarray:
         return -np.append(unroot.swapaxes(1, 2) @ (unroot @ self.world_of(x)), x[self.problem.epochs.n_world :])
 
     def linearise(self, parameters: Parameters, x: np.ndarray) -> Linearised:
-        evidence, latent, found = self.evidence, self._latent(x), []
-        for part, nudged, nudge in self._nudged(latent):
-            log_q = self._log_probabilities(parameters, nudged, part)
+        evidence, hidden, found = self.evidence, self.problem.under(parameters), []
+        for part, nudged, nudge in self._nudged(hidden.latent(x)):
+            log_q = self._log_probabilities(hidden, nudged, part)
             rise = log_q[1:] - log_q[0]
             if self.problem.log.counts is not None and evidence.counts.max() > _LARGE_COUNT:
-                rise = (log_q[1:] - self._log_probabilities(parameters, 2 * nudged[0] - nudged[1:], part)) / 2
+                rise = (log_q[1:] - self._log_probabilities(hidden, 2 * nudged[0] - nudged[1:], part)) / 2
             found.append((log_q[0], rise.transpose(1, 0, 2) / nudge))
         log_q, slopes = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         expected = evidence.expected_counts(log_q)
-        gradient = self.carry_back(slopes @ (evidence.counts - expected)[..., None]) + self.prior_gradient(
-            parameters, x
-        )
         # Far from the mode q is tiny where the counts are not; weighing by them keeps the steps sane.
         weight = np.maximum(expected, evidence.inside * (evidence.counts - 1)) + 1e-300
         information = weighed(slopes, weight, evidence.inside) @ slopes.swapaxes(1, 2)
-        return Linearised(x, log_q, slopes, weight, gradient, self._factorise(parameters, information))
+        root = self._factorise(hidden, information)
+        gradient = self.carry_back(root, slopes @ (evidence.counts - expected)[..., None])
+        return Linearised(x, log_q, slopes, weight, gradient + self.prior_gradient(inverse_world_root(hidden), x), root)
 
     def find_mode(self, parameters: Parameters, x: np.ndarray) -> Linearised:
         density, log = self.log_density(parameters, x).sum(), self.problem.log
@@ -115,7 +117,7 @@ class Laplace:
         problem, evidence = self.problem, self.evidence
         shares = (evidence.counts + 0.5 / problem.log.n_arms) / (evidence.exposure + 0.5)
         shares /= shares.sum(axis=1, keepdims=True)
-        values = problem.given_in(parameters)[0]
+        values = problem.under(parameters).values()
         for adjustment in reversed(self.parts.adjustments):
             if not adjustment.hides_tiny:
                 shares = adjustment.undo(values, shares)
@@ -129,42 +131,32 @@ class Laplace:
 
     def least_squares(self, parameters: Parameters, z: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, Root]:
         """The Gaussian posterior given (epoch, arm) observations of (μ − κ) / σ, with each epoch's κ free."""
-        found = []
-        for part, nudged, nudge in self._nudged(np.zeros(z.shape)):
-            mean, sd = np.broadcast_arrays(*self.parts.given_to_policy(*self._evidence_at(parameters, nudged, part)))
+        hidden, found = self.problem.under(parameters), []
+        for part, nudged, nudge in self._nudged(hidden.latent(np.zeros(self.problem.n_slots))):
+            mean, sd, _ = np.broadcast_arrays(*self.parts.given_to_policy(*hidden.tallies(nudged, part)), nudged)
             slopes = (mean[1:] - mean[0]).transpose(1, 0, 2) / nudge
             weighted = weighed(slopes, precision[part] / sd[0] ** 2)
             found.append((weighted @ (z[part] * sd[0] - mean[0])[..., None], weighted @ slopes.swapaxes(1, 2)))
         gradient, information = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-        root = self._factorise(parameters, information)
-        return self.unwhiten(root, self.whiten_gradient(root, self.carry_back(gradient))), root
+        root = self._factorise(hidden, information)
+        return self.unwhiten(root, self.whiten_gradient(root, self.carry_back(root, gradient))), root
 
     def unwhiten(self, root: Root, white: np.ndarray) -> np.ndarray:
-        return whitening.times_root(white, *root, *self.problem.paths)[0]
+        return whitening.times_root(white, *root)[0]
 
     def whiten(self, root: Root, x: np.ndarray) -> np.ndarray:
-        return whitening.times_inverse(x, np.linalg.inv(root.world), *root[1:], *self.problem.paths)[0]
+        return whitening.times_inverse(x, np.linalg.inv(root.world), *root[1:])[0]
 
     def whiten_gradient(self, root: Root, gradient: np.ndarray) -> np.ndarray:
-        return whitening.times_transpose(gradient, *root, *self.problem.paths)[0]
+        return whitening.times_transpose(gradient, *root)[0]
 
-    def carry_back(self, by_epoch: np.ndarray) -> np.ndarray:
+    def carry_back(self, root: Root, by_epoch: np.ndarray) -> np.ndarray:
         """From an (epoch, arm, 1) gradient in the latent values to one in x."""
-        return add_up_backward(by_epoch[..., 0], self.problem.epochs.slot_of, *self.problem.paths)[0]
+        return add_up_backward(by_epoch[..., 0], self.problem.epochs.slot_of, *root.paths)[0]
 
     def world_of(self, x: np.ndarray) -> np.ndarray:
         """The (episode, arm, 1) true means."""
         return x[: self.problem.epochs.n_world].reshape(self.problem.log.n_episodes, -1, 1)
-
-    def inverse_world_root(self, parameters: Parameters) -> np.ndarray:
-        """(episode, arm, arm) triangular matrices that make the true means standard normal under their prior."""
-        log = self.problem.log
-        sd, mixing = self.parts.beliefs.world_prior(self.problem.values(parameters, np.arange(log.n_episodes)))
-        unmixing = np.eye(log.n_arms) if mixing is None else np.linalg.inv(mixing)
-        return unmixing / (sd * np.ones((log.n_episodes, 1)))[:, None]
-
-    def _latent(self, x: np.ndarray) -> np.ndarray:
-        return add_up(x, self.problem.epochs.slot_of, *self.problem.paths)[0]
 
     def _nudged(self, latent: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Some epochs at a time: their latent values as they are, then with each arm's nudged; and the nudges."""
@@ -174,26 +166,34 @@ class Laplace:
             nudge = _NUDGE / np.sqrt(self.problem.epoch_pulls[part] + 1)
             yield part, latent[part] + np.eye(arms + 1, arms, -1)[:, None] * nudge, nudge[..., None]
 
-    def _evidence_at(
-        self, parameters: Parameters, latent: np.ndarray, part: slice
-    ) -> tuple[Values, np.ndarray, np.ndarray]:
-        values, pulls = self.problem.given_in(parameters, part)
-        return values, pulls, self.parts.beliefs.sums_at(values, pulls, latent)
+    def _log_probabilities(self, hidden: Hidden, latent: np.ndarray, part: slice) -> np.ndarray:
+        log_q = self.parts.log_probabilities(
+            *hidden.tallies(latent, part), Accuracy(self.problem.accuracy.wanted[part])
+        )
+        return np.broadcast_to(log_q, latent.shape)
 
-    def _log_probabilities(self, parameters: Parameters, latent: np.ndarray, part: slice) -> np.ndarray:
-        accuracy = Accuracy(self.problem.accuracy.wanted[part])
-        return self.parts.log_probabilities(*self._evidence_at(parameters, latent, part), accuracy)
-
-    def _factorise(self, parameters: Parameters, information: np.ndarray) -> Root:
-        epochs, log = self.problem.epochs, self.problem.log
-        starts = np.searchsorted(epochs.epoch_episode, np.arange(log.n_episodes + 1))
-        scale, gains, left = whitening.eliminate(information, starts, epochs.last_epoch, *self.problem.paths)
-        prior = np.linalg.inv(self.inverse_world_root(parameters))
+    def _factorise(self, hidden: Hidden, information: np.ndarray) -> Root:
+        epochs, log, paths = self.problem.epochs, self.problem.log, hidden.paths
+        starts, (order, reached) = (
+            np.searchsorted(epochs.epoch_episode, np.arange(log.n_episodes + 1)),
+            self.problem.elimination,
+        )
+        scale, gains, left = whitening.eliminate(
+            information[order] if epochs.by_entry else information, starts, reached, *paths
+        )
+        prior = np.linalg.inv(inverse_world_root(hidden))
         strength, directions = np.linalg.eigh(np.nan_to_num(prior.swapaxes(1, 2) @ left @ prior))
         half = prior @ directions / np.sqrt(1 + np.maximum(strength, 0))[:, None]
         world = _triangular(half, self.problem.by_pulls)
         scale[: epochs.n_world] = np.diagonal(world, 0, 1, 2).ravel()
-        return Root(world, scale, gains)
+        return Root(world, scale, gains, *paths)
+
+
+def inverse_world_root(hidden: Hidden) -> np.ndarray:
+    """(episode, arm, arm) triangular matrices that make the true means standard normal under their prior."""
+    log, (sd, mixing) = hidden.setting.log, hidden.world_prior
+    unmixing = np.eye(log.n_arms) if mixing is None else np.linalg.inv(mixing)
+    return unmixing / (sd * np.ones((log.n_episodes, 1)))[:, None]
 
 
 def _triangular(half: np.ndarray, order: np.ndarray) -> np.ndarray:

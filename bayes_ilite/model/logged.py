@@ -12,15 +12,16 @@ from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.values import known_values, uncertain
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
-from bayes_ilite.model.epochs import Epochs, find_epochs
+from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.evidence import Evidence, drawn, rounding_exposure
+from bayes_ilite.model.grain import Grain
 
 _EXACT_UNIT = 1e-9
 # No platform takes fewer draws, so weights on a coarser grid were rounded.
 _FEWEST_BEHIND_WEIGHTS = 1001
 
 
-def from_probabilities(log: ActionLog, learner: Learner, draws: int | None) -> Evidence:
+def from_probabilities(log: ActionLog, learner: Learner, grain: Grain, draws: int | None) -> Evidence:
     """The actions were drawn from these probabilities, so they add nothing but the pull counts."""
     layout = log.layout
     stated = layout.stated_probabilities(learner.warming, "evidence='probabilities'")
@@ -28,10 +29,10 @@ def from_probabilities(log: ActionLog, learner: Learner, draws: int | None) -> E
     steps = np.flatnonzero(is_known)
     if not len(steps):
         raise InputError("no free choice in the log has probabilities")
-    epochs = find_epochs(log, is_known.repeat(np.diff(layout.step_rows)), learner.delay, 0.0)
+    epochs = grain.epochs(log, is_known.repeat(np.diff(layout.step_rows)), learner.delay, 0.0)
     shares = stated[steps[np.searchsorted(steps, layout.step_of(epochs.first_row))]]
     # Before any reward the shares are often set, and not worked out.
-    rewarded = epochs.high[epochs.slot_of].any(axis=1)
+    rewarded = layout.known_before(layout.batch_of(epochs.first_row), learner.delay).any(axis=1)
     telling = rewarded if rewarded.any() else ~rewarded
     unit, own = rounding_unit(shares[telling]), _undone(shares, epochs, log, learner)
     picks = learner.parts.policy.picks_a_draw

@@ -15,18 +15,24 @@ SHARED, BY_SUBJECT, BY_EPISODE = "shared", "subject", "episode"
 
 
 class Parameter(NamedTuple):
-    """`values` is (group, ..., 1 or arm), as arrays or in a graph. `level` says what the groups are."""
+    """`values` is (group, ..., 1 or arm), as arrays or in a graph.
+
+    `level` says what the groups are. With `by`, each is cut into one for every level of that condition.
+    """
 
     level: str
     values: Any
+    by: str | None = None
 
     def at(self, log: ActionLog, episodes: np.ndarray) -> Any:
         """A row for each of these episodes, or one for all."""
-        if self.level == SHARED:
+        if self.level == SHARED and self.by is None:
             return self.values
-        return self.values[
-            data(log.layout.episode_subject[episodes] if self.level == BY_SUBJECT else episodes, self.values)
-        ]
+        group = log.layout.episode_subject[episodes] if self.level == BY_SUBJECT else episodes * (self.level != SHARED)
+        if self.by is not None:
+            levels, of_episode = log.layout.condition(self.by)
+            group = group * len(levels) + of_episode[episodes]
+        return self.values[data(group, self.values)]
 
 
 Parameters = Mapping[str, Parameter]
@@ -38,10 +44,11 @@ class Source(NamedTuple):
     name: str
     level: str
     shape: tuple[int, ...]
+    by: str | None = None
 
     def parameter(self, draws: np.ndarray) -> Parameter:
         """(group, draw, ...) values from the variable's draws, with any axes before its own."""
-        return Parameter(self.level, np.asarray(draws, dtype=float).reshape(-1, *self.shape).swapaxes(0, 1))
+        return Parameter(self.level, np.asarray(draws, dtype=float).reshape(-1, *self.shape).swapaxes(0, 1), self.by)
 
 
 def arrangement(

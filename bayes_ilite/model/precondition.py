@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
 from bayes_ilite.learner.parts import Values
-from bayes_ilite.model.anchor import RoughPrior, find_anchor
+from bayes_ilite.model.anchor import find_anchor
 from bayes_ilite.model.bending import bend
 from bayes_ilite.model.evidence import Evidence, least_shares
 from bayes_ilite.model.following import Following, Ruler
@@ -19,6 +19,7 @@ from bayes_ilite.model.frame import Frame
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.problem import Problem
+from bayes_ilite.model.rough_prior import RoughPrior
 
 # In σ. The posterior spreads about this far behind a hard maximum's wall.
 _BEHIND_A_WALL = 1.0
@@ -66,7 +67,7 @@ class Coordinates:
     @cached_property
     def frame(self) -> Frame:
         here = self.here
-        return Frame(here.x, here.root, np.linalg.inv(here.root.world), self.problem.paths, self._bent[0])
+        return Frame(here.x, here.root, np.linalg.inv(here.root.world), self._bent[0])
 
     def delta(self, parameters: Parameters) -> Any:
         """What the frame follows; None if nothing."""
@@ -79,7 +80,7 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
 
     A gentle slope has its mode there. An optimist needs none, since its arms press on the wall from both sides.
     """
-    evidence, parts, values = problem.evidence, problem.parts, problem.given_in(parameters)[0]
+    evidence, parts, values = problem.evidence, problem.parts, problem.under(parameters).values()
     if isinstance(parts.policy, HardMaximum) and is_walled(parts, values):
         parts = replace(parts, policy=type(parts.policy)(_BEHIND_A_WALL))
     if evidence.updates:

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
-from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.anchor import Anchor
 from bayes_ilite.model.distributions import whitened_normal
+from bayes_ilite.model.names import unknown_dims
 from bayes_ilite.model.parameters import Parameter
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.transforms import Affine, PartlyCentred
@@ -19,7 +18,7 @@ def add_unknowns(problem: Problem, anchor: Anchor | None) -> dict[str, Parameter
     hierarchy = problem.hierarchy
     if anchor is None or not hierarchy.priors:
         return {}
-    ours, pooled, belief = slice(len(hierarchy.components)), slice(len(hierarchy.priors)), anchor.belief
+    ours, pooled, belief = slice(len(hierarchy.components)), slice(len(hierarchy.columns)), anchor.belief
     unknown = whitened_normal(
         "unknown", ("component",), Affine.around(belief.centre[ours], belief.shared_covariance[ours, ours])
     )
@@ -28,15 +27,19 @@ def add_unknowns(problem: Problem, anchor: Anchor | None) -> dict[str, Parameter
         share, likely_s = belief.data_share[:, pooled], np.log(anchor.spread[pooled]) / LOG_SPREAD_SD
         around = Affine.around(likely_s, np.diag(1 / (1 + np.sum(share**2, axis=0))))
         normals["subject_spread"] = s = whitened_normal("subject_spread", ("pooled",), around)
+        likely = Affine.around(belief.deviation[:, pooled], belief.given_u[:, pooled, pooled])
         following = PartlyCentred(
-            unknown[pooled], s, belief.centre[pooled], likely_s, belief.deviation[:, pooled], share
+            unknown, s, belief.centre[ours], likely_s, likely, belief.by_u[:, pooled, ours], share
         )
         normals["subject_deviation"] = whitened_normal("subject_deviation", ("subject", "pooled"), following)
-    found = {}
-    for name, (level, values) in problem.unknown_parameters(normals).items():
-        axes = {"subject": hierarchy.pooled, "arm": NUMBERS[name].per_arm}
-        dropped = [axis for axis, kept in enumerate(axes.values()) if not kept]
-        dims = tuple(dim for dim, kept in axes.items() if kept)
-        shown = pm.Deterministic(name, values.squeeze(dropped), dims=dims or None)
-        found[name] = Parameter(level, pt.expand_dims(shown, dropped))
+    found, sources = {}, problem.unknown_sources
+    for name, values in hierarchy.values(normals).items():
+        dims = unknown_dims(hierarchy, name)
+        kept = tuple(dim for dim in dims if dim)
+        shown = pm.Deterministic(name, values.squeeze([k for k, dim in enumerate(dims) if not dim]), dims=kept or None)
+        if dims[0] and dims[1]:
+            by_group = shown.reshape((-1, shown.shape[-1])) if dims[2] else shown.ravel()
+        else:
+            by_group = shown if dims[0] or dims[1] else shown[None]
+        found[name] = Parameter(sources[name].level, by_group if dims[2] else by_group[:, None], sources[name].by)
     return found

@@ -1,59 +1,33 @@
 """One log, learner and kind of evidence, laid out in epochs and slots."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bayes_ilite import limits
-from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.parts import Accuracy, Parts
-from bayes_ilite.learner.values import known_values, most_on_offer, stated, unknowns
+from bayes_ilite.learner.values import known_values, most_on_offer, stated, uncertain, unknowns
 from bayes_ilite.logs.action_log import ActionLog, require_log
+from bayes_ilite.logs.ledger import Ledger, Recall
+from bayes_ilite.model.cells import Cells, cell_paths
+from bayes_ilite.model.entries import Entries, latest_slots, slot_entries
 from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.evidence import Evidence, least_shares, soften_floor
 from bayes_ilite.model.gathering import gather_evidence
+from bayes_ilite.model.grain import Grain
+from bayes_ilite.model.hidden import Hidden
 from bayes_ilite.model.parameters import BY_SUBJECT, SHARED, Parameter, Parameters, Source
-from bayes_ilite.model.paths import Paths, make_paths
+from bayes_ilite.model.paths import Paths
 from bayes_ilite.model.ruling_out import require_one_arm_a_batch, without_opening
 from bayes_ilite.simulation.demonstrators import as_learner
-
-
-class SlotPrior(NamedTuple):
-    """The prior of x: standard normals, each episode's true means mixed by `mixing` if any, all times `scale`.
-
-    That is `world_sd` for the true means, and `cell_sd`, which is 1, for the innovations.
-    """
-
-    world_sd: Any
-    cell_sd: Any
-    mixing: Any
-    n_world: Any
-
-    @property
-    def scale(self) -> Any:
-        return xp.concatenate([self.world_sd, self.cell_sd])
-
-    def colour(self, standard: Any) -> Any:
-        return self.scale * (standard if self.mixing is None else self._mixed(standard, self.mixing))
-
-    def standardise(self, x: Any) -> Any:
-        return x / self.scale if self.mixing is None else self._mixed(x / self.scale, xp.inv(self.mixing))
-
-    def log_determinant(self) -> Any:
-        total = xp.log(self.world_sd).sum()
-        return total if self.mixing is None else total + self.n_world * xp.log(xp.diagonal(self.mixing)).mean()
-
-    def _mixed(self, x: Any, matrix: Any) -> Any:
-        world = x[: self.n_world].reshape((-1, matrix.shape[0])) @ matrix.T
-        return xp.concatenate([world.ravel(), x[self.n_world :]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +48,38 @@ class Setting:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return Hierarchy(unknowns(self.learner), self.log.arms, self.log.layout.n_subjects)
+        priors = unknowns(self.learner)
+        levels = {name: self.log.layout.condition(x.by).levels for name, x in priors.items() if x.by is not None}
+        return Hierarchy(priors, self.log.arms, self.log.layout.n_subjects, levels)
 
     @cached_property
-    def paths(self) -> Paths:
-        return make_paths(self.epochs)
+    def cell_paths(self) -> Paths:
+        return cell_paths(self.epochs)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger.of(self.log, self.log.rewards if self.epochs.with_rewards else None)
+
+    @cached_property
+    def entry_slots(self) -> np.ndarray:
+        return latest_slots(self.ledger)
+
+    @cached_property
+    def recall(self) -> Recall:
+        """By epoch."""
+        batches = self.log.layout.batch_of(self.epochs.first_row)
+        return self.ledger.recall(self.epochs.epoch_episode, batches, self.learner.delay)
+
+    @property
+    def all_known(self) -> bool:
+        """Whether no reward is hidden, so that x is only the true means, which no choice depends on."""
+        return self.epochs.with_rewards and self.n_slots == self.epochs.n_world
+
+    @cached_property
+    def told_by_rewards(self) -> list[str]:
+        """The uncertain numbers that the known rewards are evidence of."""
+        names = {"world_drift", *self.learner.parts.beliefs.of_the_world(stated(self.learner))}
+        return [name for name in uncertain(self.learner) if name in names and self.epochs.with_rewards]
 
     @cached_property
     def epoch_pulls(self) -> np.ndarray:
@@ -89,15 +90,8 @@ class Setting:
         known = {name: data(value, beside, (0,) * (len(value) == 1)) for name, value in self.known.items()}
         return known | {name: parameter.at(self.log, episodes) for name, parameter in parameters.items()}
 
-    def given_in(
-        self, parameters: Parameters, epochs: Any = slice(None), beside: Any = None, by_draw: bool = False
-    ) -> tuple[dict[str, Any], Any]:
-        """The parts' `values` and the pulls in these epochs; `by_draw` puts an axis for draws before the arm."""
-        rows = (epochs, None) if by_draw else epochs
-        offered = self.log.layout.offered_at(self.epochs.first_row)
-        values = self.values(parameters, self.epochs.epoch_episode[epochs], beside)
-        offered = None if offered is None else data(offered[rows], beside)
-        return offering(values, offered), data(self.epoch_pulls[rows], beside)
+    def under(self, parameters: Parameters, beside: Any = None, by_draw: bool = False) -> Hidden:
+        return (Entries if self.epochs.by_entry else Cells)(self, parameters, beside, by_draw)
 
     def gaps(self, mean: Any) -> Any:
         """From (..., epoch, arm) means, behind each episode's most pulled arm."""
@@ -106,26 +100,22 @@ class Setting:
 
     @property
     def unknown_sources(self) -> dict[str, Source]:
-        level, groups = (BY_SUBJECT, self.hierarchy.subjects) if self.hierarchy.pooled else (SHARED, 1)
-        return {name: Source(name, level, (groups, len(slopes))) for name, slopes in self.hierarchy.loadings.items()}
+        level, subjects = (BY_SUBJECT, self.hierarchy.subjects) if self.hierarchy.pooled else (SHARED, 1)
+        return {
+            name: Source(name, level, (subjects * len(slopes), slopes.shape[1]), self.hierarchy.priors[name].by)
+            for name, slopes in self.hierarchy.loadings.items()
+        }
 
-    def unknown_parameters(self, normals: dict[str, Any]) -> dict[str, Parameter]:
-        """The Unknowns' values, from the hierarchy's standard normals with any leading axes."""
+    def unknown_parameters(self, normals: dict[str, np.ndarray]) -> dict[str, Parameter]:
+        """The Unknowns' values, from one draw of the hierarchy's standard normals."""
         values, sources = self.hierarchy.values(normals), self.unknown_sources
-        return {name: Parameter(sources[name].level, xp.moveaxis(value, -2, 0)) for name, value in values.items()}
+        return {name: Parameter(x.level, values[name].reshape(x.shape), x.by) for name, x in sources.items()}
 
     def softened(self, evidence: Evidence) -> Evidence:
         """As the sampler has it, unless the resolution is 0."""
         if "floor" not in self.known or evidence.unadjusted:
             return evidence
-        return soften_floor(evidence, least_shares(self.given_in({})[0], self.log.n_arms))
-
-    def slot_prior(self, parameters: Parameters, beside: Any = None) -> SlotPrior:
-        log, world = self.log, self.epochs.n_world
-        sd, mixing = self.learner.parts.beliefs.world_prior(self.values(parameters, np.arange(log.n_episodes), beside))
-        by_arm, cells = (data(np.ones(shape), beside) for shape in ((log.n_episodes, log.n_arms), self.n_slots - world))
-        mixing = mixing if mixing is None or mixing.ndim == 2 else mixing[0]
-        return SlotPrior((sd * by_arm).ravel(), cells, mixing, data(world, beside))
+        return soften_floor(evidence, least_shares(self.under({}).values(), self.log.n_arms))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +131,17 @@ class Problem(Setting):
     def by_pulls(self) -> np.ndarray:
         """(episode, rank) arms, from the most pulled down."""
         return np.argsort(-self.log.layout.episode_pulls, axis=1, kind="stable")
+
+    @cached_property
+    def elimination(self) -> tuple[np.ndarray, np.ndarray]:
+        """For whitening.eliminate: the epochs in the order of the slots, and how many of them each slot reaches."""
+        epochs, episode = self.epochs, self.epochs.epoch_episode
+        if not epochs.by_entry:
+            return np.arange(len(episode)), epochs.last_epoch + 1
+        span = self.log.n_batches + self.learner.delay + 2
+        keys = episode * span - self.log.layout.batch_of(epochs.first_row)
+        arrival = self.ledger.batch[slot_entries(self.ledger)] + 1 + self.learner.delay
+        return np.argsort(keys, kind="stable"), np.searchsorted(np.sort(keys), epochs.episode * span - arrival, "right")
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -163,13 +164,22 @@ def _require_an_update(log: ActionLog, delay: int) -> None:
 
 
 def pose(
-    log: ActionLog, learner: Learner, evidence: str | None, resolution: float | None, probability_draws: int | None
+    log: ActionLog,
+    learner: Learner,
+    evidence: str | None,
+    resolution: float | None,
+    probability_draws: int | None,
+    use_rewards: bool,
+    others: Sequence[Learner] = (),
 ) -> Problem:
+    """The epochs are fine enough for the `others` too."""
     require_log(log)
     learner = as_learner(learner, log)
     learner.parts.require_fittable(most_on_offer(log.n_arms, log.offered))
     is_hard = isinstance(learner.parts.policy, HardMaximum)
     evidence = evidence if evidence is not None else "probabilities" if log.of_weights and not is_hard else "actions"
+    grain = Grain.of(log, [learner, *others], use_rewards)
+    grain.require_support(learner, log, evidence)
     learner.parts.beliefs.require_world(stated(learner))
     _require_an_update(log, learner.delay)
     if not learner.parts.beliefs.has_prior:
@@ -181,7 +191,7 @@ def pose(
             raise UnsupportedError("the fit does not support a hard maximum with allocation='rounded'")
         if learner.rewards == "gaussian" and not learner.parts.plays_every_arm:
             require_one_arm_a_batch(log, learner.warming)
-    gathered = gather_evidence(log, learner, evidence, resolution, probability_draws)
+    gathered = gather_evidence(log, learner, grain, evidence, resolution, probability_draws)
     problem = Problem(log, learner, gathered.epochs, gathered)
     if resolution != 0:
         problem = replace(problem, evidence=problem.softened(gathered))

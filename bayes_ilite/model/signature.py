@@ -33,11 +33,12 @@ def signature(problem: Problem) -> dict[str, int]:
     numbers = {name: values.tolist() for name, values in problem.known.items()}
     schedule = [getattr(learner, field.name) for field in SCHEDULE]
     counts = log.layout.episode_pulls if log.counts is None else log.counts
+    known = log.rewards if epochs.with_rewards else None
     shape = log.n_batches, log.layout.episode_subject
     return {
         "log": _checksum(log.actions.astype(np.int32, copy=False), counts, log.forced, log.offered, *shape),
         "learner": _checksum(
             behaviour.round(3).tolist(), numbers, unknowns(learner), list(variables(learner)), schedule
         ),
-        "evidence": _checksum(problem.evidence.description, epochs.first_row, epochs.low),
+        "evidence": _checksum(problem.evidence.description, epochs.first_row, epochs.low, epochs.by_entry, known),
     }

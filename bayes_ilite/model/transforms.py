@@ -10,11 +10,24 @@ import pytensor.tensor as pt
 
 from bayes_ilite.learner.hierarchy import relative_spread
 from bayes_ilite.model.frame import Frame
-from bayes_ilite.model.problem import SlotPrior
+from bayes_ilite.model.hidden import SlotPrior
+
+
+class Unchanged(NamedTuple):
+    """For variables that the choices say nothing about."""
+
+    def place(self, position: Any) -> Any:
+        return position
+
+    def locate(self, value: Any) -> Any:
+        return value
+
+    def log_jacobian(self, position: Any) -> Any:
+        return pt.zeros(())
 
 
 class Affine(NamedTuple):
-    """centre + root · position, from a Gaussian approximation."""
+    """centre + root · position, from a Gaussian approximation; for each subject, if they have a row each."""
 
     centre: Any
     root: Any
@@ -26,13 +39,13 @@ class Affine(NamedTuple):
         return cls(centre, root, np.linalg.inv(root))
 
     def place(self, position: Any) -> Any:
-        return self.centre + (self.root * position).sum(axis=-1)
+        return self.centre + (self.root * position[..., None, :]).sum(axis=-1)
 
     def locate(self, value: Any) -> Any:
-        return (self.unroot * (value - self.centre)).sum(axis=-1)
+        return (self.unroot * (value - self.centre)[..., None, :]).sum(axis=-1)
 
     def log_jacobian(self, position: Any) -> Any:
-        return pt.log(pt.diagonal(self.root)).sum()
+        return pt.log(pt.diagonal(self.root, 0, -2, -1)).sum()
 
 
 class PartlyCentred(NamedTuple):
@@ -40,31 +53,31 @@ class PartlyCentred(NamedTuple):
 
     Where a subject's own choices decide its value u + r·d, the position holds that value, so that u
     and r can move without it. Where they say nothing it holds d. `data_share` goes from the one to the other.
+    `likely` is d's law at the likely u and s, and `by_u` its (subject, column, component) slopes in u.
     """
 
     u: Any
     s: Any
     likely_u: Any
     likely_s: Any
-    likely_d: Any
+    likely: Affine
+    by_u: Any
     data_share: Any
 
-    def _line(self) -> tuple[Any, Any]:
-        likely_r = relative_spread(self.likely_s)
-        narrowing = pt.exp(self.data_share * (pt.log(likely_r) - pt.log(relative_spread(self.s))))
-        intercept = self.likely_d - self.data_share * (self.u - self.likely_u) / likely_r
-        return narrowing * intercept, narrowing * pt.sqrt(pt.maximum(1 - self.data_share, 1e-12))
+    def _following(self) -> tuple[Any, Any]:
+        narrowing = self.data_share * pt.log(relative_spread(self.likely_s) / relative_spread(self.s))
+        return (self.by_u * (self.u - self.likely_u)).sum(axis=-1), narrowing
 
     def place(self, position: Any) -> Any:
-        intercept, slope = self._line()
-        return intercept + slope * position
+        shift, narrowing = self._following()
+        return pt.exp(narrowing) * (self.likely.place(position) + shift)
 
     def locate(self, value: Any) -> Any:
-        intercept, slope = self._line()
-        return (value - intercept) / slope
+        shift, narrowing = self._following()
+        return self.likely.locate(value * pt.exp(-narrowing) - shift)
 
     def log_jacobian(self, position: Any) -> Any:
-        return pt.log(self._line()[1]).sum()
+        return self.likely.log_jacobian(position) + self._following()[1].sum()
 
 
 class Framed(NamedTuple):

@@ -61,8 +61,9 @@ class Updates:
         counts = log.layout.sum_rows(starts, log.layout.free_weights(learner.warming))
         used = np.flatnonzero(counts.any(axis=1))
         epoch, offered = epochs.holding(starts[used]), log.layout.offered_at(starts[used])
-        rewarded = epochs.high[epochs.slot_of[epoch]] > 0
-        return cls(epoch, counts[used], ~(rewarded if offered is None else rewarded & offered).any(axis=1))
+        rewarded = log.layout.known_before(log.layout.batch_of(starts[used]), learner.delay) > 0
+        informed = np.asarray((rewarded if offered is None else rewarded & offered).any(axis=1))
+        return cls(epoch, counts[used], ~informed)
 
     def likelihood(self, parts: Parts, values: Values, log_p: Any) -> LeaderLikelihood:
         """From (epoch, ..., arm) ln p; the result's update axis is the last but one.

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_ilite.compiled.differentiable import Differentiable
 from bayes_ilite.compiled.jit import Cube, Indices, Matrix, Vector, kernel
-from bayes_ilite.model.paths import count_arms
+from bayes_ilite.model.paths import Paths, backward, count_arms, forward
 
 
 class Root(NamedTuple):
@@ -23,22 +23,29 @@ class Root(NamedTuple):
     world: Cube
     scale: Vector
     gains: Matrix
+    cell_starts: Indices
+    arm: Indices
+    weights: Matrix
+
+    @property
+    def paths(self) -> Paths:
+        """Those that it was made for."""
+        return Paths(self.cell_starts, self.arm, self.weights)
 
 
 @kernel("scale", "gains", "left")
 def eliminate(
     information: Cube,
     epoch_starts: Indices,
-    last_epoch: Indices,
+    reached: Indices,
     cell_starts: Indices,
     arm: Indices,
-    own: Vector,
-    lasting: Vector,
+    weights: Matrix,
 ) -> tuple[Vector, Matrix, Cube]:
     """Integrate out the cells by a Riccati recursion, given the (epoch, arm, arm) information in their values.
 
-    P is what the epochs so far say about the state. A cell's innovation enters the state as b = (own,
-    lasting) at its arm's value and total; A replaces that value by the total. After its last epoch:
+    P is what the epochs so far say about the state. A step of the path turns the state into A · state + b · innovation.
+    Once the epochs that a cell has `reached` are in P:
 
         pivot = 1 + bᵀPb,   scale = pivot^−½,   gains = −AᵀPb / pivot,   P ← AᵀPA − pivot · gains gainsᵀ.
 
@@ -53,28 +60,30 @@ def eliminate(
                 precision[i, j] = 0.0
             for a in range(arms):
                 gains[episode * arms + a, i], scale[episode * arms + a] = 0.0, 1.0
-        slot = cell_starts[episode]
-        for epoch in range(epoch_starts[episode], epoch_starts[episode + 1]):
-            for i in range(arms):
-                for j in range(arms):
-                    precision[i, j] += information[epoch, i, j]
-            while slot < cell_starts[episode + 1] and last_epoch[slot] == epoch:
-                value, total = arm[slot], arms + arm[slot]
-                for i in range(2 * arms):
-                    coupling[i] = own[slot] * precision[value, i] + lasting[slot] * precision[total, i]
-                pivot = 1 + max(0.0, own[slot] * coupling[value] + lasting[slot] * coupling[total])
-                coupling[total], coupling[value] = coupling[total] + coupling[value], 0.0
-                for i in range(2 * arms):
-                    precision[total, i], precision[value, i] = precision[total, i] + precision[value, i], 0.0
-                for i in range(2 * arms):
-                    precision[i, total], precision[i, value] = precision[i, total] + precision[i, value], 0.0
-                for i in range(2 * arms):
-                    gain = -coupling[i] / pivot
-                    gains[slot, i] = gain
-                    for j in range(2 * arms):
-                        precision[i, j] += gain * coupling[j]
-                scale[slot] = 1 / np.sqrt(pivot)
-                slot += 1
+        epoch = epoch_starts[episode]
+        for slot in range(cell_starts[episode], cell_starts[episode + 1]):
+            while epoch < reached[slot]:
+                for i in range(arms):
+                    for j in range(arms):
+                        precision[i, j] += information[epoch, i, j]
+                epoch += 1
+            value, total = arm[slot], arms + arm[slot]
+            for i in range(2 * arms):
+                precision[value, i], precision[total, i], coupling[i] = backward(
+                    weights, slot, precision[value, i], precision[total, i]
+                )
+            for i in range(2 * arms):
+                precision[i, value], precision[i, total], _ = backward(
+                    weights, slot, precision[i, value], precision[i, total]
+                )
+            coupling[value], coupling[total], own = backward(weights, slot, coupling[value], coupling[total])
+            pivot = 1 + max(0.0, own)
+            for i in range(2 * arms):
+                gain = -coupling[i] / pivot
+                gains[slot, i] = gain
+                for j in range(2 * arms):
+                    precision[i, j] += gain * coupling[j]
+            scale[slot] = 1 / np.sqrt(pivot)
         for i in range(arms):
             for j in range(arms):
                 left[episode, i, j] = precision[arms + i, arms + j]
@@ -89,8 +98,7 @@ def _times_root(
     gains: Matrix,
     cell_starts: Indices,
     arm: Indices,
-    own: Vector,
-    lasting: Vector,
+    weights: Matrix,
 ) -> tuple[Vector]:
     """x = R · white."""
     arms = count_arms(cell_starts, white)
@@ -105,8 +113,8 @@ def _times_root(
             a, innovation = arm[slot], scale[slot] * white[slot]
             for i in range(2 * arms):
                 innovation += gains[slot, i] * state[i]
-            x[slot], state[a] = innovation, state[arms + a] + own[slot] * innovation
-            state[arms + a] += lasting[slot] * innovation
+            x[slot] = innovation
+            state[a], state[arms + a] = forward(weights, slot, state[a], state[arms + a], innovation)
     return (x,)
 
 
@@ -118,8 +126,7 @@ def times_transpose(
     gains: Matrix,
     cell_starts: Indices,
     arm: Indices,
-    own: Vector,
-    lasting: Vector,
+    weights: Matrix,
 ) -> tuple[Vector]:
     """d_white = Rᵀ · d_x."""
     arms = count_arms(cell_starts, d_x)
@@ -129,12 +136,9 @@ def times_transpose(
             d_state[i] = 0.0
         for slot in range(cell_starts[episode], cell_starts[episode + 1]):
             a = arm[slot]
-            d_innovation = d_x[slot] + own[slot] * d_state[a] + lasting[slot] * d_state[arms + a]
-            d_white[slot], d_state[arms + a], d_state[a] = (
-                scale[slot] * d_innovation,
-                d_state[arms + a] + d_state[a],
-                0.0,
-            )
+            d_state[a], d_state[arms + a], d_innovation = backward(weights, slot, d_state[a], d_state[arms + a])
+            d_innovation += d_x[slot]
+            d_white[slot] = scale[slot] * d_innovation
             for i in range(2 * arms):
                 d_state[i] += gains[slot, i] * d_innovation
         for b in range(arms):
@@ -153,8 +157,7 @@ def _times_inverse(
     gains: Matrix,
     cell_starts: Indices,
     arm: Indices,
-    own: Vector,
-    lasting: Vector,
+    weights: Matrix,
 ) -> tuple[Vector]:
     """white = R⁻¹ · x, where `unworld` holds the inverses of `world`."""
     arms = count_arms(cell_starts, x)
@@ -169,8 +172,8 @@ def _times_inverse(
             a, rest = arm[slot], x[slot]
             for i in range(2 * arms):
                 rest -= gains[slot, i] * state[i]
-            white[slot], state[a] = rest / scale[slot], state[arms + a] + own[slot] * x[slot]
-            state[arms + a] += lasting[slot] * x[slot]
+            white[slot] = rest / scale[slot]
+            state[a], state[arms + a] = forward(weights, slot, state[a], state[arms + a], x[slot])
     return (white,)
 
 

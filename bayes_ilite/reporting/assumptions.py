@@ -25,7 +25,8 @@ def _value(value: Any) -> str:
     if holds_variable(value):
         return "inferred, with a prior from your own model"
     if isinstance(value, Unknown):
-        return f"unknown (about {value.median:g}, within a factor of {value.factor:g})"
+        spread = f"within a factor of {value.factor:g}" if value.sd is None else f"give or take {value.sd:g}"
+        return f"unknown{f' for each {value.by}' * (value.by is not None)} (about {value.median:g}, {spread})"
     if isinstance(value, dict):
         return ", ".join(f"{number:g} for arm {arm}" for arm, number in value.items())
     return ", ".join(f"{number:g}" for number in value) if isinstance(value, tuple) else f"{value:g}"
@@ -38,6 +39,8 @@ def _sentences(learner: Learner) -> list[str]:
     return [
         *parts.beliefs.describe(words),
         *(adjustment.wording.format(**words) for adjustment in parts.adjustments),
+        *["It never forgets."] * (not parts.forgets),
+        *["The true means do not change."] * ("world_drift" not in changed),
         *(sentence.format(changed[name]) for name, sentence in _SCHEDULE.items() if name in changed),
         *[_SOFTENED] * isinstance(parts.policy, HardMaximum),
     ]
@@ -51,7 +54,7 @@ def assumptions(fit: Fit) -> list[str]:
             holders[sentence].append(label)
     own = "Your own model may change how the choices follow from these beliefs and probabilities."
     return [
-        f"The learner chooses by {fit.learner.parts.policy.wording} and never forgets. The true means do not change.",
+        f"The learner chooses by {fit.learner.parts.policy.wording}.",
         *["It chooses among the arms on offer, and keeps what it knows of the others."] * (fit.log.offered is not None),
         *(text if len(some) == len(members) else f"For {', '.join(some)}: {text}" for text, some in holders.items()),
         *[own] * (not record.replayable),
@@ -60,13 +63,19 @@ def assumptions(fit: Fit) -> list[str]:
 
 
 def blind_spots(fit: Fit) -> list[str]:
-    return [
+    without_rewards = [
         "The level of the beliefs. Adding the same amount to every arm changes no choice, so only gaps are given.",
         fit.learner.parts.beliefs.blind_spot,
+    ]
+    abandoned = (
+        "How far behind an abandoned arm is. The choices bound its gap from below, and mainly the prior from above."
+    )
+    return [
+        *without_rewards * (not fit.posterior.epochs.with_rewards),
         "A policy that is not among the candidates. If the learner's is unlike them all, the intervals may be wrong."
         if is_undecided(fit.learner)
         else "Whether the policy is right. A wrong one gives wrong gaps with narrow intervals, and often passes the "
         "checks. A fit with the policy 'unknown' allows for that.",
-        "How far behind an abandoned arm is. The choices bound its gap from below, and mainly the prior from above.",
+        *[abandoned] * (not fit.posterior.all_known),
         "Which arm is really best. These are the learner's beliefs, and it may have been wrong.",
     ]

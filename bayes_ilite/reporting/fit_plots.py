@@ -16,9 +16,7 @@ from bayes_ilite.logs.labels import position_of, step_label
 from bayes_ilite.logs.steps import find_steps, spread_out
 from bayes_ilite.reporting import style
 from bayes_ilite.reporting.style import BLUE, GREY, MOST_PANELS, RED, literal
-from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.fit import Fit
-from bayes_ilite.results.learnt import learnt
 from bayes_ilite.results.shares import relevant_rows
 from bayes_ilite.results.tables import GRID_STEPS, believed_best_at, gaps_at
 from bayes_ilite.simulation.run import Run
@@ -200,40 +198,6 @@ def plot_shares(
     return figure
 
 
-def plot_prior_posterior(fit: Fit) -> Figure:
-    """`fit.parameters()`: each uncertain number's prior and its posterior, with a curve for each arm or subject."""
-    entries = learnt(fit.posterior)
-    if not entries:
-        raise InputError("this fit's learner has no Unknown parameter, or variable with a proper prior, to plot")
-    figure, axes = style.panels(len(entries), 1.7)
-    for entry, ax in zip(entries, axes, strict=True):
-        name, each = entry.name + f" under {literal(entry.candidate)}" * bool(entry.candidate), " and ".join(entry.axes)
-        curves = entry.posterior.reshape(len(entry.posterior), -1).T[:100]
-        for place, draws in enumerate([entry.prior.ravel(), *curves]):
-            grid, density = _density(entry.free(draws))
-            x = entry.scale.natural(grid)
-            if place == 0:
-                ax.fill_between(x, density, color=GREY, alpha=0.3, linewidth=0, label="prior")
-            else:
-                ax.plot(
-                    x,
-                    density,
-                    color=BLUE,
-                    linewidth=1 if each else 1.5,
-                    marker="o" if np.ptp(x) == 0 else None,
-                    label="posterior",
-                )
-        ax.set(xscale=entry.scale.axis, yticks=[], ylim=(0, None))
-        if entry.scale.axis == "logit":
-            # A logit axis has no end, and its ticks would run into each other.
-            ax.set_xlim(*np.clip(ax.get_xlim(), 1e-4, 0.999))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.tick_params(which="minor", labelbottom=False)
-        ax.set_title(name + (f", for each {each}" if each else ""), loc="left", fontsize="medium")
-    style.legend_above(figure, axes)
-    return figure
-
-
 def chosen_arms(log: ActionLog, episode: int, arms: Sequence[Any] | None, without: int | None) -> list[int]:
     if arms is not None:
         return [position_of(arm, log.arms, "arm", "arms") for arm in arms]
@@ -314,13 +278,6 @@ def _rug(ax: Axes, log: ActionLog, episode: int, arm: int, marked: np.ndarray) -
             ax.plot(rounds, np.full(len(rounds), height), "|", **ticks, label=label)
 
 
-def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if np.ptp(draws) < 1e-9:
-        return np.repeat(draws[0], 2), np.array([0.0, 1.0])
-    grid, density = arviz().kde(draws)[:2]
-    return np.asarray(grid), np.asarray(density)
-
-
 def _ridge(ax: Axes, draws: np.ndarray, base: float, color: str) -> None:
-    grid, density = _density(draws)
+    grid, density = style.density(draws)
     ax.fill_between(grid, base, base + 0.85 * density / density.max(), facecolor=(color, 0.4), edgecolor=color)

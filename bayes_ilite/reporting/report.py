@@ -19,6 +19,7 @@ from bayes_ilite.progress import progress_bar
 from bayes_ilite.reporting import fit_plots
 from bayes_ilite.reporting.assumptions import assumptions, blind_spots
 from bayes_ilite.reporting.candidate_plot import plot_candidates
+from bayes_ilite.reporting.parameter_plot import plot_prior_posterior
 from bayes_ilite.results.average import Average
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.learnt import learnt
@@ -53,7 +54,7 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
         plots.append(
             (
                 "What the log taught us about each unknown setting.",
-                lambda: fit_plots.plot_prior_posterior(fit),
+                lambda: plot_prior_posterior(fit),
             )
         )
     pictures = []

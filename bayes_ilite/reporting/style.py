@@ -8,6 +8,8 @@ from matplotlib import dates, pyplot, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayes_ilite.results.arviz_compat import arviz
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#777777"
@@ -78,6 +80,13 @@ def legend_above(figure: Figure, axes: list[Axes], columns: int = 3) -> None:
             frameon=False,
             fontsize="small",
         )
+
+
+def density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if np.ptp(draws) < 1e-9:
+        return np.repeat(draws[0], 2), np.array([0.0, 1.0])
+    grid, heights = arviz().kde(draws)[:2]
+    return np.asarray(grid), np.asarray(heights)
 
 
 def time_values(labels: Any, every: Any) -> np.ndarray:

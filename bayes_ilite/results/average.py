@@ -39,6 +39,10 @@ def weights_of(candidates: Sequence[Candidate]) -> np.ndarray:
     return softmax([found.log_evidence if found.status == SAMPLED else -np.inf for found in candidates])
 
 
+def _alike(variable: xr.DataArray, other: xr.DataArray | None) -> bool:
+    return other is not None and other.dims == variable.dims
+
+
 def pick(candidates: Sequence[Candidate], shape: tuple[int, int], seed: int) -> np.ndarray:
     """(chain, draw) candidates, in random order and in proportion to their weights."""
     size = shape[0] * shape[1]
@@ -70,7 +74,9 @@ class Average(Posterior):
                 result[picks == k] = np.asarray(values)[picks == k]
             return result
 
-        shared = [name for name in shown[0].data_vars if all(name in other for other in shown)]
+        shared = [
+            name for name in shown[0].data_vars if all(_alike(shown[0][name], other.get(name)) for other in shown)
+        ]
         variables = {name: shown[0][name].copy(data=mixed([other[name] for other in shown])) for name in shared}
         statistics = {name: mixed([m.statistics[name] for m in members.values()]) for name in first.statistics}
         return cls(
@@ -114,21 +120,22 @@ class Average(Posterior):
     def replayable(self) -> bool:
         return all(member.replayable for member, _ in self.by_learner)
 
-    def true_means(self, episode: int) -> np.ndarray:
-        return self._in_order([member.true_means(episode) for member, _ in self.by_learner])
+    def true_means(self, episode: int, at_start: bool = False) -> np.ndarray:
+        return self._in_order([member.true_means(episode, at_start) for member, _ in self.by_learner])
 
     def means(self, steps: np.ndarray, at_once: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         size = min(self.steps_at_once, *(member.steps_at_once for member, _ in self.by_learner))
         for parts in zip(*(member.means(steps, at_once or size) for member, _ in self.by_learner), strict=True):
             yield parts[0][0], self._in_order([means for _, means in parts])
 
-    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None)) -> np.ndarray:
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
         asked = np.arange(self.n_draws)[draws]
         found = np.empty((len(epochs), len(asked), self.log.n_arms))
         for member, places in self.by_learner:
             _, theirs, ours = np.intersect1d(places, asked, return_indices=True)
             if len(ours):
-                found[:, ours] = member.epoch_log_probabilities(epochs, theirs)
+                some = member if len(theirs) == member.n_draws else member.only(theirs)
+                found[:, ours] = some.epoch_log_probabilities(epochs)
         return found
 
     def _in_order(self, parts: list[np.ndarray]) -> np.ndarray:

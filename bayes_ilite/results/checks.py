@@ -35,21 +35,26 @@ _MIDDLING, _LIVELY = (0.02, 0.6), 3.0
 # What a value below, and above, the replicates' suggests.
 _MEANINGS = {
     "switch rate": (
-        "the learner repeats its last arm more than its beliefs explain",
-        "the learner takes turns",
+        "the learner repeats its last arm more than its beliefs explain; try stickiness, or else a discount or "
+        "learning_rate",
+        "the learner takes turns; try a negative stickiness",
     ),
-    "run length": ("it leaves a lesser arm too promptly", "it stays on a lesser arm for too long"),
+    "run length": (
+        "it leaves a lesser arm too promptly; try a negative stickiness, or a lapse",
+        "it stays on a lesser arm for too long; try stickiness, a discount or a learning_rate",
+    ),
     "late exploration": (
-        "it settles sooner than it should",
+        "it settles sooner than it should; try a temperature below 1, or a negative bonus",
         "it keeps exploring; try a lapse, a floor, a reserved share or a temperature",
     ),
     "reversal": (
-        "its shares are too steady",
-        "it changed its mind too sharply: it forgets, or the arms changed",
+        "its shares are too steady; try a discount nearer 1, a lower learning_rate or less world_drift",
+        "it changed its mind too sharply: it forgets, or the arms changed; try a discount or a learning_rate, with "
+        "world_drift",
     ),
     "spread between batches": (
         "the shares are too even; try allocation='rounded'",
-        "the shares jump about too much",
+        "the shares jump about too much; try a discount or a learning_rate, with world_drift",
     ),
     "steadiest share's movement": ("an arm's traffic seems fixed; try a reserved share, for a holdout, or a floor", ""),
 }
@@ -168,9 +173,10 @@ def check(posterior: Posterior, diagnosis: Check, surprises: list[str], rng: np.
                 totals[name][:, :1] += ratio
             for member, chosen, own in _shared_out(posterior, draws, len(free) * log.n_arms):
                 values = member.values_in(episode, own)
-                world = World(member.true_means(episode)[own], member.learner.parts.beliefs.noise_sd(values))
+                noise_sd = member.learner.parts.beliefs.noise_sd(values)
+                world = World(member.true_means(episode, at_start=True)[own], noise_sd, values.get("world_drift"))
                 playing = replace(member.learner, allocation="rounded") if log.of_weights else member.learner
-                player = Player(playing, values, exact=False, batched=log.n_batches < log.n_rounds)
+                player = Player(playing, values, exact=False, batched=log.has_batches)
                 actions = play(player, world, schedule, rng).actions
                 for name, ratio in _statistics(actions, schedule, free, log.n_arms).items():
                     totals[name][:, 1 + chosen] += ratio
@@ -200,7 +206,8 @@ def _verdict(totals: dict[str, np.ndarray], surprises: list[str], scope: list[st
             doubts.append(f"The {name} is too {('low', 'high')[side]}: {_MEANINGS[name][side]}.")
     table = pd.DataFrame(rows, columns=["statistic", "observed", "lower", "upper", "tail_probability", "flagged"])
     # Arms that came or went upset the statistics too, whose remedies would then mislead.
-    doubts = surprises or doubts
+    if surprises:
+        doubts = surprises + [f"Otherwise: {doubt}" for doubt in doubts if "switch rate" in table["statistic"].values]
     if doubts:
         lines = ["This learner does not fit the log, so the gaps and their intervals may be wrong.", *doubts]
     elif rows:

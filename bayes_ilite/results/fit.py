@@ -24,6 +24,7 @@ from bayes_ilite.results.learnt import prior_against_posterior
 from bayes_ilite.results.marginal import LogEvidence, log_evidence
 from bayes_ilite.results.own_view import own_probabilities
 from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.regressors import regressors
 from bayes_ilite.results.surprises import surprises
 from bayes_ilite.results.tables import believed_best_at, describe_draws, gaps_at, grid, joined, tabulated
 from bayes_ilite.results.variables import dataset
@@ -108,8 +109,21 @@ class Fit:
             log, rounds, by, lambda at: step_table(log, at, None, **own_probabilities(posterior, at, prob))
         )
 
+    def regressors(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:
+        """The table that the log was read from, with what the learner made of each row's arm before choosing it.
+
+        After `reference` come `gap`, as in `gaps`; `advantage`, its lead over the best other arm on offer; its `sd`;
+        its choice `probability`; and, with `use_rewards`, its `belief` and the `prediction_error`. Each is a posterior
+        mean, followed by its interval's `_lower` and `_upper` ends. In a long log the probability rests on fewer draws.
+        """
+        with announcing_compilation():
+            return regressors(self.posterior, require_share("prob", prob), self._resolve(reference))
+
     def true_gaps(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:
-        """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm."""
+        """The gaps between the arms' true means, which the learner itself does not know: a row an episode and arm.
+
+        If they drift, these are the last step's.
+        """
         references, log = self._resolve(reference), self.log
         means = (self.posterior.true_means(episode) for episode in range(log.n_episodes))
         parts = [describe_draws((m[:, [arm]] - m)[None], prob) for m, arm in zip(means, references, strict=True)]
@@ -137,6 +151,7 @@ class Fit:
         """ln p(the free choices | the learner), by bridge sampling: a float, with a `standard_error` attribute.
 
         It scores each choice as a forecast from the earlier ones, so it is the way to compare learners.
+        With `use_rewards`, it is given the known rewards.
         """
         return self._log_evidence
 

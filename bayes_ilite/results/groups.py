@@ -1,5 +1,6 @@
 """A posterior as the labelled groups that ArviZ reads."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from bayes_ilite import limits
 from bayes_ilite.errors import InputError
 from bayes_ilite.model import signature
 from bayes_ilite.model.names import HIDDEN, model_coords, own_names
-from bayes_ilite.model.paths import take_apart
 from bayes_ilite.results.average import Average
 from bayes_ilite.results.observations import Observations
 from bayes_ilite.results.posterior import Posterior
@@ -44,7 +44,7 @@ def posterior_group(posterior: Posterior) -> xr.Dataset:
 
 
 def prior_group(posterior: Posterior) -> xr.Dataset:
-    """The final gaps are those of a learner with the log's pull counts, and rewards from the prior."""
+    """The final gaps are those of a learner with the log's pull counts, and hidden rewards from the prior."""
     if isinstance(posterior, Average):
         return prior_group(posterior.leading)[["final_gap", "true_gap", *posterior.variables.data_vars]]
     log, beliefs, shape = posterior.log, posterior.learner.parts.beliefs, (1, PRIOR_DRAWS)
@@ -53,6 +53,9 @@ def prior_group(posterior: Posterior) -> xr.Dataset:
     shown = parameter_variables(posterior, drawn)
     if any(source.name not in drawn for source in posterior.sources.values()):
         return shown
+    if posterior.epochs.by_entry:
+        standard = rng.standard_normal((*shape, posterior.n_slots), dtype=np.float32)
+        return posterior_group(replace(posterior, latent=standard, variables=drawn))
     parameters = {name: source.parameter(drawn[source.name].to_numpy()) for name, source in posterior.sources.items()}
     last = log.layout.batch_of_steps(log.layout.step_starts[1:] - 1)
     pulls = log.layout.known_before(last, posterior.learner.delay)[:, None]
@@ -99,12 +102,13 @@ def _latent_variables(posterior: Posterior) -> xr.Dataset:
         )
     hidden = np.empty((posterior.n_draws, posterior.n_slots))
     for draw, latent in enumerate(posterior.latent.reshape(hidden.shape)):
-        prior = posterior.slot_prior(posterior.parameters_in(draw))
-        hidden[draw] = prior.standardise(take_apart(latent, *posterior.paths)[0])
-    at_latent = posterior.learner.parts.beliefs.at_latent
-    parts = [np.broadcast_arrays(*at_latent(*given)) for given in posterior.in_epochs(np.arange(len(epochs.slot_of)))]
+        hidden[draw] = posterior.under(posterior.parameters_in(draw)).standard(latent)
+    beliefs = posterior.learner.parts.beliefs
+    parts = [
+        np.broadcast_arrays(*beliefs.after(*given)) for given in posterior.in_epochs(np.arange(len(epochs.slot_of)))
+    ]
     mean, sd = (np.concatenate(arrays).swapaxes(0, 1) for arrays in zip(*parts, strict=True))
-    by_epoch = {"belief_mean": mean, "belief_sd": sd, "gap": posterior.gaps(mean)}
+    by_epoch = {"belief_mean": mean, "gap": posterior.gaps(mean)} | ({"belief_sd": sd} if beliefs.has_sd else {})
     found: dict[str, Any] = {name: (("epoch", "arm"), values) for name, values in by_epoch.items()} | {
         HIDDEN: (("slot",), hidden),
         "world": (("episode", "arm"), hidden[:, : epochs.n_world].reshape(-1, log.n_episodes, log.n_arms)),

@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_ilite.learner.offers import offering
 from bayes_ilite.logs.labels import step_label
 from bayes_ilite.model.evidence import held_at_floor, least_shares
-from bayes_ilite.results.own_view import lifts, own_probabilities
+from bayes_ilite.results.own_view import has_own_view, lifts, own_probabilities
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.tables import believed_best_at, gaps_at
 from bayes_ilite.results.weighing import policy_sentences
@@ -25,7 +25,7 @@ def last_beliefs(posterior: Posterior, prob: float) -> Summary:
     )
     if log.n_episodes > 1:
         return Summary(table, "\n".join(_of_episodes(posterior, table, reasons, prob) + policy_sentences(posterior)))
-    described = {"own_probability": own_probabilities(posterior, steps, prob)}
+    described = {"own_probability": own_probabilities(posterior, steps, prob)} if has_own_view(posterior) else {}
     if posterior.learner.rewards == "bernoulli":
         described["lift"] = lifts(posterior, steps, prob)
     for name, found in described.items():
@@ -57,7 +57,8 @@ def _one_sided(posterior: Posterior) -> np.ndarray:
         for name in {"floor", "reserved"} & set(posterior.parameters)
     }
     held = held_at_floor(least_shares(offering(values, offered), log.n_arms), counts, sizes)
-    return np.where(held, "held at the floor" if "floor" in values else "held at its reserved share", reasons)
+    reasons = np.where(held, "held at the floor" if "floor" in values else "held at its reserved share", reasons)
+    return np.where(posterior.all_known, "", reasons)
 
 
 def _of_episodes(posterior: Posterior, table: pd.DataFrame, reasons: np.ndarray, prob: float) -> list[str]:
@@ -87,12 +88,16 @@ def _ranking(posterior: Posterior, table: pd.DataFrame, prob: float) -> str:
     on_offer = log.n_arms if log.offered is None else log.offered[-1].sum()
     if on_offer == 1:
         return f"{when} only {arm} was on offer, so the gaps rest on the choices made before that."
+    first = (
+        f"{when} the learner {'believed' if row['believed_best'] >= 0.95 else 'most likely believed'} that {arm} had "
+        f"the highest mean{' of those on offer' * int(on_offer < log.n_arms)}."
+    )
+    if "own_probability" not in row:
+        return f"{first} Our probability for that is {_percent(row['believed_best'])}."
     ends = [_percent(row[f"own_probability_{end}"]) for end in ("lower", "upper")]
     interval = f" ({prob:.0%} interval {ends[0]} to {ends[1]})" * (ends[0] != ends[1])
     return (
-        f"{when} the learner {'believed' if row['believed_best'] >= 0.95 else 'most likely believed'} that {arm} had "
-        f"the highest mean{' of those on offer' * int(on_offer < log.n_arms)}. "
-        f"Its own probability that {arm} was best was {_percent(row['own_probability'])}{interval}. "
+        f"{first} Its own probability that {arm} was best was {_percent(row['own_probability'])}{interval}. "
         f"How sure we are that it ranked {arm} first is another matter: {_percent(row['believed_best'])}."
     )
 

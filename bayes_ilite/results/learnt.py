@@ -1,5 +1,6 @@
 """Each uncertain number's prior beside its posterior."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ from scipy.special import ndtri
 
 from bayes_ilite.errors import listing
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.fields import POSITIVE, Scale
+from bayes_ilite.learner.fields import POSITIVE, REAL, Scale
 from bayes_ilite.learner.hierarchy import RELATIVE_SPREAD, relative_spread
+from bayes_ilite.learner.unknown import width
 from bayes_ilite.model.parameters import SHARED, Parameter
 from bayes_ilite.results.average import Average
 from bayes_ilite.results.posterior import Posterior
@@ -17,18 +19,19 @@ from bayes_ilite.results.variables import parameter_variables
 from bayes_ilite.results.weighing import labels_of, matters
 from bayes_ilite.summary import Summary
 
-_KEYS = ("candidate", "parameter", "subject", "episode", "arm")
+_KEYS = ("candidate", "parameter", "subject", "episode", "level", "arm")
 _COLUMNS = ["prior_median", "prior_lower", "prior_upper", "median", "lower", "upper", "narrowed_by"]
 
 
 class Learnt(NamedTuple):
-    """`prior` and `posterior` are (draw, ...) arrays; `axes` names the rest, each "subject", "episode" or "arm"."""
+    """`prior` and `posterior` are (draw, ...) arrays; `axes` names the rest, each one of the table's keys."""
 
     name: str
     scale: Scale
     axes: tuple[str, ...]
     prior: np.ndarray
     posterior: np.ndarray
+    levels: Sequence[Any] = ()
     candidate: str = ""
 
     def free(self, values: np.ndarray) -> np.ndarray:
@@ -46,20 +49,28 @@ def learnt(posterior: Posterior) -> list[Learnt]:
     found, hierarchy = [], posterior.hierarchy
     shown = parameter_variables(posterior, posterior.variables)
     # Evenly spread quantiles in place of draws.
-    normal = ndtri((np.arange(4000) + 0.5) / 4000)
+    normal, shuffled = ndtri((np.arange(4000) + 0.5) / 4000), np.random.default_rng(0).permutation
     between = relative_spread(normal)
     for name, prior in hierarchy.priors.items():
-        scale, centre, width = NUMBERS[name].scale, hierarchy.free_median(name), np.log(prior.factor)
+        scale, centre, spread = NUMBERS[name].scale, hierarchy.free_median(name), width(prior)
         variance = 1 + NUMBERS[name].per_arm * RELATIVE_SPREAD**2
-        variance += hierarchy.pooled * np.random.default_rng(0).permutation(between) ** 2
-        axes, draws = _without_single_axes(posterior.parameters[name])
-        found.append(Learnt(name, scale, axes, scale.natural(centre + width * np.sqrt(variance) * normal), draws))
-        if hierarchy.pooled:
-            for part, on, before in (
-                ("population", scale, scale.natural(centre + width * normal)),
-                ("spread", POSITIVE, width * between),
-            ):
-                found.append(Learnt(f"{name}_{part}", on, (), before, shown[f"{name}_{part}"].to_numpy().ravel()))
+        variance += sum(shuffled(between) ** 2 for _ in range(hierarchy.pooled * (1 + (prior.by is not None))))
+        typical = scale.natural(centre + spread * normal)
+        priors = {
+            name: (scale, scale.natural(centre + _mirrored(spread * np.sqrt(variance) * normal))),
+            f"{name}_population": (scale, typical),
+            f"{name}_spread": (POSITIVE, spread * between),
+            f"{name}_level_spread": (POSITIVE, spread * between),
+            f"{name}_contrast": (REAL, _mirrored(typical - shuffled(typical))),
+        }
+        for label, (on, before) in priors.items():
+            if (variable := shown.get(label)) is not None:
+                dims, draws = variable.dims[2:], variable.to_numpy()
+                axes = tuple({"subject": "subject", "each_arm": "arm"}.get(str(dim), "level") for dim in dims)
+                levels = [
+                    variable[dim].to_numpy().tolist() for dim, axis in zip(dims, axes, strict=True) if axis == "level"
+                ]
+                found.append(Learnt(label, on, axes, before, draws.reshape(-1, *draws.shape[2:]), *levels))
     for name, source in posterior.record.sources.items():
         if name in NUMBERS and source.name in posterior.prior:
             axes, before = _without_single_axes(source.parameter(posterior.prior[source.name].to_numpy()))
@@ -67,6 +78,11 @@ def learnt(posterior: Posterior) -> list[Learnt]:
                 Learnt(name, NUMBERS[name].scale, axes, before, _without_single_axes(posterior.parameters[name])[1])
             )
     return found
+
+
+def _mirrored(values: np.ndarray) -> np.ndarray:
+    """So that the median of a symmetric law is exactly 0."""
+    return np.append(values, -values)
 
 
 def _without_single_axes(parameter: Parameter) -> tuple[tuple[str, ...], np.ndarray]:
@@ -91,14 +107,20 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
             for axis, position in zip(entry.axes, place, strict=True):
                 if axis == "episode":
                     keys |= log.episodes.iloc[position].to_dict()
+                elif axis == "level":
+                    keys[axis] = entry.levels[position]
                 else:
                     keys[axis] = log.arms[position] if axis == "arm" else log.episodes["subject"].unique()[position]
-            figures = [*np.quantile(prior, levels), *np.quantile(draws, levels), narrowing[-1]]
+            # A prior that is centred on 0 should not print as 7e-17.
+            stated = np.quantile(prior, levels)
+            stated[abs(stated) < 1e-12 * np.ptp(stated) * (entry.scale is REAL)] = 0
+            figures = [*stated, *np.quantile(draws, levels), narrowing[-1]]
             rows.append(keys | dict(zip(_COLUMNS, figures, strict=True)))
         if not entry.name.endswith("_spread"):
             words = _in_words(entry, float(np.median(narrowing)), float(np.median(moves)))
+            words = _contrasts_in_words(entry, prob) if entry.name.endswith("_contrast") else words
             lines.append(f"Under {entry.candidate}, {words[0].lower()}{words[1:]}" if entry.candidate else words)
-    if any("noise_variance" in member.sources for member, _ in posterior.by_learner):
+    if any("noise_variance" in x.sources for x, _ in posterior.by_learner) and not posterior.epochs.with_rewards:
         lines.append(
             "Scaling the noise and the prior together only rescales the gaps, so their common scale comes from your "
             "priors alone; the log informs only their ratio."
@@ -110,8 +132,19 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
     return Summary(table, "\n".join(lines) or "Every parameter of this learner is fixed.")
 
 
+def _contrasts_in_words(entry: Learnt, prob: float) -> str:
+    quantiles = np.quantile(entry.posterior, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=0).T
+    return "\n".join(
+        f"For {entry.name.removesuffix('_contrast')}, the contrast {pair} is {median:.3g} ({prob:.0%} interval "
+        f"{lower:.3g} to {upper:.3g}), and above 0 with probability {chance:.2f}."
+        for pair, (median, lower, upper), chance in zip(
+            entry.levels, quantiles, (entry.posterior > 0).mean(axis=0), strict=True
+        )
+    )
+
+
 def _in_words(entry: Learnt, narrowed: float, moved: float) -> str:
-    if entry.axes and entry.axes[0] != "arm":
+    if entry.axes and entry.axes[0] in ("subject", "episode"):
         medians = np.median(entry.posterior, axis=0)
         return (
             f"The {entry.axes[0]}s' medians of {entry.name} run from {medians.min():.3g} to {medians.max():.3g}; "

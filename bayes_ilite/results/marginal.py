@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, xlogy
@@ -10,11 +11,12 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.learner.parts import Accuracy
 from bayes_ilite.model.evidence import Evidence
 from bayes_ilite.model.gathering import choices_in
-from bayes_ilite.model.paths import add_up, take_apart
+from bayes_ilite.model.hidden import Hidden
 from bayes_ilite.model.precondition import Coordinates, one_blas_thread
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.updates import log_orders
 from bayes_ilite.results.bridge_sampling import log_integral
+from bayes_ilite.results.known_rewards import log_evidence_of_known
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.variables import unknown_variables
 
@@ -48,17 +50,23 @@ def log_evidence(posterior: Posterior, coordinates: Coordinates | None = None) -
         raise InputError("the marginal likelihood is that of the choices, and this fit is to probabilities")
     plain = choices_in(posterior.epochs, log, learner)
     sampled = posterior.softened(plain) if record.soft_floor else plain
-    white = _White(posterior, coordinates or Coordinates(Problem(log, learner, posterior.epochs, sampled), {}))
+    white = _White(posterior, Problem(log, learner, posterior.epochs, sampled), coordinates)
     with one_blas_thread(), np.errstate(all="ignore"):
         rng = np.random.default_rng(posterior.bridge_seed)
-        value, error = log_integral(white.log_density, white.draws(), white.leading, white.group, rng)
+        if len(white.group):
+            value, error = log_integral(white.log_density, white.draws(), white.leading, white.group, rng)
+        else:
+            value, error = white.log_likelihood(posterior.only(np.arange(1)), sampled).sum(), 0.0
+        if posterior.told_by_rewards:
+            of_known, its_error = log_evidence_of_known(posterior, rng)
+            value, error = value - of_known, np.hypot(error, its_error)
         if sampled is not plain:
             # The draws are of a softened floor. Weighing them leads back to the real one.
             ratio = white.log_likelihood(posterior, plain) - white.log_likelihood(posterior, sampled)
             mean = logsumexp(ratio, axis=0) - np.log(len(ratio))
             value += mean.sum()
             error = np.sqrt(error**2 + np.exp(ratio - mean).var(axis=0).sum() / len(ratio))
-    return LogEvidence.of(value + rescaling(white.coordinates.problem, plain), float(error))
+    return LogEvidence.of(value + rescaling(white.problem, plain), float(error))
 
 
 def rescaling(problem: Problem, plain: Evidence) -> float:
@@ -84,10 +92,18 @@ def orders_as_written(problem: Problem) -> float:
 
 @dataclass(frozen=True)
 class _White:
-    """The posterior in the sampler's coordinates. A point is the Unknowns' standard normals, then the position."""
+    """The posterior in the sampler's coordinates. A point is the Unknowns' standard normals, then the position.
+
+    With every reward known, the position has nothing to do with the choices, and is left out.
+    """
 
     posterior: Posterior
-    coordinates: Coordinates
+    problem: Problem
+    found: Coordinates | None
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return self.found or Coordinates(self.problem, {})
 
     @cached_property
     def _sizes(self) -> list[int]:
@@ -100,41 +116,59 @@ class _White:
 
     @cached_property
     def group(self) -> np.ndarray:
-        return np.append(np.zeros(sum(self._sizes), int), self._group_of_episode[self.posterior.epochs.episode])
+        episodes = self.posterior.epochs.episode[: 0 if self.posterior.all_known else None]
+        return np.append(np.zeros(sum(self._sizes), int), self._group_of_episode[episodes])
 
     @property
     def leading(self) -> int:
         """The Unknowns that all subjects share, and a lone episode's true means."""
         log = self.posterior.log
-        return sum(self._sizes[:2]) + log.n_arms * (log.n_episodes == 1)
+        return sum(self._sizes[:2]) + log.n_arms * (log.n_episodes == 1 and not self.posterior.all_known)
 
     def draws(self) -> np.ndarray:
-        posterior, frame = self.posterior, self.coordinates.frame
-        xs = (take_apart(latent, *posterior.paths)[0] for latent in posterior.latent.reshape(posterior.n_draws, -1))
-        positions = [frame.locate(x, self.coordinates.delta(posterior.parameters_in(i))) for i, x in enumerate(xs)]
-        normals = (posterior.variables[name].to_numpy() for name in posterior.hierarchy.shapes)
-        columns = [*(values.reshape(posterior.n_draws, -1) for values in normals), np.array(positions)]
-        return np.hstack(columns).reshape(*posterior.shape, -1)
+        posterior = self.posterior
+        columns = [
+            posterior.variables[name].to_numpy().reshape(*posterior.shape, -1) for name in posterior.hierarchy.shapes
+        ]
+        if not posterior.all_known:
+            positions = np.empty((posterior.n_draws, posterior.n_slots))
+            for i, stored in enumerate(posterior.latent.reshape(positions.shape)):
+                if i == 0 or self._sizes:
+                    hidden, delta = self._at(posterior, i)
+                positions[i] = self.coordinates.frame.locate(hidden.prior.colour(hidden.standard(stored)), delta)
+            columns.append(positions.reshape(*posterior.shape, -1))
+        return np.concatenate(columns, axis=-1)
+
+    def _at(self, posterior: Posterior, draw: int) -> tuple[Hidden, Any]:
+        parameters = posterior.parameters_in(draw)
+        return self.posterior.under(parameters), self.coordinates.delta(parameters)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """(point, group), with a standard normal's density taken as exp(−z²/2)."""
-        frame, shapes, size = self.coordinates.frame, self.posterior.hierarchy.shapes, (1, len(points))
+        shapes, size = self.posterior.hierarchy.shapes, (1, len(points))
         *pieces, positions = np.hsplit(points, np.cumsum(self._sizes, dtype=int))
         normals = {name: piece.reshape(*size, *shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
         variables = unknown_variables(self.posterior, normals, size)
-        at = replace(self.posterior, latent=np.empty((*size, positions.shape[1])), variables=variables)
-        standard, jacobian, no_epochs = points.copy(), np.empty(len(points)), at.epochs.slot_of[:0]
-        for i, position in enumerate(positions):
+        at = replace(self.posterior, latent=np.zeros((*size, self.posterior.n_slots)), variables=variables)
+        standard, jacobian = points.copy(), np.zeros(len(points))
+        for i, position in enumerate(positions if positions.size else ()):
             if i == 0 or normals:
-                prior, delta = at.slot_prior(at.parameters_in(i)), self.coordinates.delta(at.parameters_in(i))
-                jacobian[i:] = frame.log_jacobian(position, delta) - prior.log_determinant()
-            x = frame.place(position, delta)
-            at.latent[0, i], standard[i, -len(x) :] = add_up(x, no_epochs, *at.paths)[1], prior.standardise(x)
-        found = self.log_likelihood(at, self.coordinates.problem.evidence)
+                hidden, delta = self._at(at, i)
+                jacobian[i:] = self.coordinates.frame.log_jacobian(position, delta) - hidden.prior.log_determinant()
+            standard[i, -len(position) :] = hidden.prior.standardise(self.coordinates.frame.place(position, delta))
+            at.latent[0, i] = hidden.stored(standard[i, -len(position) :])
+        found = self.log_likelihood(at, self.problem.evidence)
         found -= [np.bincount(self.group, row**2) / 2 for row in standard]
         # With several groups it is a constant, and only the groups' sum matters.
         found[:, 0] += jacobian
+        for draws in at.chunks(0, len(points) * bool(at.told_by_rewards), self._at_once):
+            found[draws, 0] += self.posterior.under(at.parameters_in(draws), by_draw=True).log_known().sum(axis=-1)
         return found
+
+    @property
+    def _at_once(self) -> int:
+        rows = self.problem.evidence.updates.counts if self.problem.evidence.updates else self.problem.evidence.observed
+        return max(1, _VALUES_AT_ONCE // (rows.size * self.posterior.log.n_arms))
 
     def log_likelihood(self, at: Posterior, evidence: Evidence) -> np.ndarray:
         """(draw, group)."""
@@ -142,12 +176,9 @@ class _White:
         group = self._group_of_episode[epochs.epoch_episode[updates.epoch if updates else slice(None)]]
         total = np.zeros((self._group_of_episode[-1] + 1, at.n_draws))
         accuracy, rows = Accuracy(evidence.counts[:, None] != 0), updates.counts if updates else evidence.observed
-        for draws in at.chunks(0, at.n_draws, max(1, _VALUES_AT_ONCE // (rows.size * at.log.n_arms))):
-            values, pulls = at.given_in(at.parameters_in(draws), by_draw=True)
-            latent = at.latent.reshape(at.n_draws, -1)[draws, epochs.slot_of].swapaxes(0, 1).astype(float)
-            log_p = parts.policy_log_probabilities(
-                values, pulls, parts.beliefs.sums_at(values, pulls, latent), accuracy
-            )
+        for draws in at.chunks(0, at.n_draws, self._at_once):
+            values, pulls, sums = next(at.in_epochs(np.arange(len(epochs.slot_of)), draws, whole=True))
+            log_p = parts.policy_log_probabilities(values, pulls, sums, accuracy)
             log_q = parts.after_policy(values, log_p)[updates.epoch if updates else slice(None)].swapaxes(0, 1)
             likelihood = updates.likelihood(parts, values, log_p) if updates else evidence.likelihood
             np.add.at(total[:, draws], group, likelihood.by_row(rows, log_q).T)

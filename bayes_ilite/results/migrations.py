@@ -59,7 +59,13 @@ def _from_format_2(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
     return described | {"of_weights": False}, arrays
 
 
+def _from_format_3(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Contents:
+    """Every model had cells of pull counts, and no log kept its table."""
+    return described | {"grain": {}, "table": None}, arrays
+
+
 MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], Contents]] = {
     1: _from_format_1,
     2: _from_format_2,
+    3: _from_format_3,
 }

@@ -38,6 +38,10 @@ class _Lazy(xr.backends.BackendArray):
         return values[(*key[:2], slice(None) if np.ndim(chosen) else 0, *key[3:])]
 
 
+def _added(counts: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(counts).groupby(group).sum().to_numpy()
+
+
 class Observations:
     """A *point* is a step with a free choice. In a log with very many it is a block of steps, named after its last.
 
@@ -51,12 +55,13 @@ class Observations:
         blocked = np.count_nonzero(np.add.reduceat(layout.free_rows(), step_rows[:-1])) > _MOST_STEPS
         last = self._block_ends() if blocked else all_steps(log)
         point_rows, epoch_rows = step_rows[np.append(0, last + 1)], posterior.epochs.first_row
-        marks = np.union1d(point_rows, epoch_rows)
+        marks = np.union1d(point_rows, epoch_rows) if posterior.epochs.previous is None else step_rows
         counts = layout.sum_rows(marks, weights)
         used = counts.any(axis=1)
-        self.counts, starts = counts[used], marks[:-1][used]
-        self.epoch = posterior.epochs.holding(starts)
-        points, self.point = np.unique(np.searchsorted(point_rows, starts, side="right") - 1, return_inverse=True)
+        starts = marks[:-1][used]
+        points, point = np.unique(np.searchsorted(point_rows, starts, side="right") - 1, return_inverse=True)
+        pieces, piece = np.unique(posterior.epochs.of_choices(log, starts) * len(points) + point, return_inverse=True)
+        (self.epoch, self.point), self.counts = np.divmod(pieces, len(points)), _added(counts[used], piece)
         self.steps, self.single = last[points], log.counts is None and not blocked
         self.orderings = np.zeros(len(points))
         if log.counts is not None:
@@ -68,7 +73,7 @@ class Observations:
 
     def observed(self) -> xr.Dataset:
         """The chosen arm's position or, where a point holds several choices, each arm's count."""
-        counts = np.add.reduceat(self.counts, np.searchsorted(self.point, np.arange(len(self.steps))))
+        counts = _added(self.counts, self.point)
         dims, values = ((self.dim,), counts.argmax(axis=1)) if self.single else ((self.dim, "arm"), counts)
         return self._labelled(xr.Dataset({"actions": (dims, values)}))
 

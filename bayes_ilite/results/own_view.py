@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayes_ilite.errors import InputError
 from bayes_ilite.learner.offers import FAR, among_offered, if_offered
 from bayes_ilite.learner.parts import Accuracy, chosen_by
 from bayes_ilite.learner.policies.thompson import Thompson
@@ -13,8 +14,16 @@ from bayes_ilite.results.tables import describe_draws, joined
 _BUDGET, _FEWEST_DRAWS = 500_000, 100
 
 
+def has_own_view(posterior: Posterior) -> bool:
+    return all(member.learner.parts.beliefs.has_sd for member, _ in posterior.by_learner)
+
+
 def own_probabilities(posterior: Posterior, steps: np.ndarray, prob: float) -> dict[str, np.ndarray]:
     """Described by (step, arm): the chance, by the learner's beliefs, that the arm is the best of those on offer."""
+    if not has_own_view(posterior):
+        raise InputError(
+            "a learner with a learning_rate has no sd, and so no probability of its own; use believed_best"
+        )
     correlated = any(not member.learner.parts.beliefs.has_normal_form for member, _ in posterior.by_learner)
     members = posterior.thinned(_FEWEST_DRAWS if correlated else max(_FEWEST_DRAWS, _BUDGET // len(steps)))
     size, parts = min(member.steps_at_once for member in members), []

@@ -12,9 +12,12 @@ from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.parts import Values
 from bayes_ilite.learner.values import stated
+from bayes_ilite.model.entries import Entries
+from bayes_ilite.model.hidden import Tallies
 from bayes_ilite.model.parameters import Parameter, Source
 from bayes_ilite.model.problem import Setting
 from bayes_ilite.results.bridge import Bridge
+from bayes_ilite.results.entry_draws import EntryDraws
 from bayes_ilite.results.record import Record
 from bayes_ilite.results.variables import dataset
 
@@ -23,7 +26,7 @@ _MOST_AT_A_WALL = 0.1
 
 
 class Believed(NamedTuple):
-    """Some steps of one episode: the parts' `values`, the (step, 1, arm) pulls, and the rest (step, draw, arm)."""
+    """Some steps of one episode: the parts' `values`, (step, 1 or draw, arm) pulls, and (step, draw, arm) others."""
 
     episode: int
     values: Values
@@ -37,7 +40,7 @@ class Posterior(Setting):
     """All that a Fit holds.
 
     Attributes:
-        latent: (chain, draw, slot) latent values.
+        latent: (chain, draw, slot) values: see Hidden.stored.
         variables: Draws of the model's other variables, by name: the Unknowns and the user's own.
         prior: Prior draws of the user's variables, where there are any.
         statistics: The sampler's, each (chain, draw).
@@ -97,7 +100,7 @@ class Posterior(Setting):
         return self.known | drawn
 
     def parameters_in(self, draws: Any) -> dict[str, Parameter]:
-        return {name: Parameter(level, values[:, draws]) for name, (level, values) in self.parameters.items()}
+        return {name: found._replace(values=found.values[:, draws]) for name, found in self.parameters.items()}
 
     @property
     def by_learner(self) -> list[tuple["Posterior", np.ndarray]]:
@@ -118,10 +121,13 @@ class Posterior(Setting):
         every = -(-self.n_draws // most)
         return [member.only(np.arange(0, member.n_draws, every)) for member, _ in self.by_learner]
 
-    def true_means(self, episode: int) -> np.ndarray:
-        """(draw, arm)."""
-        slots = episode * self.log.n_arms + np.arange(self.log.n_arms)
-        return self.learner.parts.beliefs.true_means(self.values_in(episode), self._latent_at(slots).T)
+    def true_means(self, episode: int, at_start: bool = False) -> np.ndarray:
+        """(draw, arm). Means that drift are those of the last step, or of the first."""
+        if self.epochs.by_entry:
+            latent = self._drawn(episode, episode).true_latent(episode, at_start, self.bridge_seed)
+        else:
+            latent = self._latent_at(episode * self.log.n_arms + np.arange(self.log.n_arms)).T
+        return self.learner.parts.beliefs.true_means(self.values_in(episode), latent)
 
     def means(self, steps: np.ndarray, at_once: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         """For sorted steps, a few at a time: their episode and the learner's (step, draw, arm) means, up to a shift."""
@@ -134,37 +140,41 @@ class Posterior(Setting):
         pulls = log.layout.known_before(batches, self.learner.delay)
         episodes, firsts = np.unique(log.layout.episode_of(batches), return_index=True)
         for episode, first, last in zip(episodes.tolist(), firsts, [*firsts[1:], len(steps)], strict=True):
-            bridges, values = [self._bridge(episode, arm) for arm in range(log.n_arms)], self.values_in(episode)
+            values = self.values_in(episode)
+            bridges = [] if self.epochs.by_entry else [self._bridge(episode, arm) for arm in range(log.n_arms)]
             for part in self.chunks(first, last, at_once):
-                latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
-                sums = beliefs.sums_at(values, pulls[part, None], latent)
-                means = beliefs.after(values, pulls[part, None], sums)[0]
+                if self.epochs.by_entry:
+                    _, held, sums = self._drawn(episode, episode).in_batches(batches[part], values)
+                else:
+                    latent = np.stack([bridge.at(pulls[part, arm]) for arm, bridge in enumerate(bridges)], axis=-1)
+                    held, sums = pulls[part, None], beliefs.sums_at(values, pulls[part, None], latent)
+                means = beliefs.after(values, held, sums)[0]
                 if self.exact_means is not None:
                     epoch = self.epochs.holding(log.batch_starts[batches[part]])
                     same = (self.epochs.low[self.epochs.slot_of[epoch]] == pulls[part]).all(axis=1)
                     same &= self.epochs.epoch_episode[epoch] == episode
                     means[same] = self.exact_means[epoch[same], None]
                 offered = None if log.offered is None else log.offered[steps[part], None]
-                yield Believed(episode, offering(values, offered), pulls[part, None], sums, means)
+                yield Believed(episode, offering(values, offered), held, sums, means)
 
-    def in_epochs(self, epochs: np.ndarray, draws: Any = slice(None)) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
-        """A few epochs at a time: the parts' `values`, the pulls, and the (epoch, draw, arm) latent values."""
-        latent = self.latent.reshape(self.n_draws, -1)[draws]
-        parameters = self.parameters_in(draws)
-        for part in self.chunks(0, len(epochs)):
-            some = epochs[part]
-            values, pulls = self.given_in(parameters, some, by_draw=True)
-            yield values, pulls, latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float)
-
-    def epoch_log_probabilities(self, epochs: np.ndarray, draws: Any = slice(None)) -> np.ndarray:
-        """(epoch, draw, arm) ln q, as the likelihood has it."""
-        parts = self.learner.parts
-        return np.concatenate(
-            [
-                parts.log_probabilities(values, pulls, parts.beliefs.sums_at(values, pulls, latent))
-                for values, pulls, latent in self.in_epochs(epochs, draws)
-            ]
+    def in_epochs(self, epochs: np.ndarray, draws: slice = slice(None), whole: bool = False) -> Iterator[Tallies]:
+        """A few sorted epochs at a time, or the `whole` lot, with an axis for the draws."""
+        latent, hidden = (
+            self.latent.reshape(self.n_draws, -1)[draws],
+            self.under(self.parameters_in(draws), by_draw=True),
         )
+        for part in self.chunks(0, len(epochs), len(epochs) if whole else self.steps_at_once):
+            some = epochs[part]
+            if self.epochs.by_entry:
+                first, last = self.epochs.epoch_episode[some[[0, -1]]]
+                drawn = self._drawn(first, last, draws)
+                yield drawn.in_batches(self.log.layout.batch_of(self.epochs.first_row[some]), hidden.values(some))
+            else:
+                yield hidden.tallies(latent[:, self.epochs.slot_of[some]].swapaxes(0, 1).astype(float), some)
+
+    def epoch_log_probabilities(self, epochs: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
+        """(epoch, draw, arm) ln q, as the likelihood has it."""
+        return np.concatenate([self.learner.parts.log_probabilities(*found) for found in self.in_epochs(epochs, draws)])
 
     @property
     def steps_at_once(self) -> int:
@@ -176,6 +186,19 @@ class Posterior(Setting):
         """Of steps or epochs."""
         size = size or self.steps_at_once
         return [slice(start, min(start + size, last)) for start in range(first, last, size)]
+
+    def _drawn(self, first: int, last: int, draws: slice = slice(None)) -> EntryDraws:
+        """For these episodes, and as many later ones as there is room for. The last one made is kept."""
+        kept = vars(self).get("_last_drawn")
+        if kept is None or kept[0] != draws or not kept[1].covers(first, last):
+            latent, starts = self.latent.reshape(self.n_draws, -1)[draws], self.ledger.starts[:: self.log.n_arms]
+            end = max(last + 1, np.searchsorted(starts, starts[first] + _VALUES_AT_ONCE // len(latent)) - 1)
+            entries = Entries(self, self.parameters_in(draws), by_draw=True, episodes=(int(first), int(end)))
+            kept = vars(self)["_last_drawn"] = draws, EntryDraws(entries, latent)
+        return kept[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_last_drawn"}
 
     def _latent_at(self, slots: np.ndarray) -> np.ndarray:
         return self.latent.reshape(self.n_draws, -1)[:, slots].T.astype(float, order="C")

@@ -15,14 +15,15 @@ def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
     log, epochs = posterior.log, posterior.epochs
     inside = np.flatnonzero(epochs.epoch_episode == episode)
     marks = np.append(epochs.first_row[inside], log.batch_starts[log.episode_starts[episode + 1]])
-    counts = log.layout.sum_rows(marks, log.layout.free_weights(posterior.learner.warming))
+    counts = epochs.tally(log, log.layout.free_weights(posterior.learner.warming))[inside]
     if not len(inside):
         return pd.DataFrame(columns=[log.step_name, "arm", "choices", "observed", "fitted", "lower", "upper"])
     sizes, thinned = counts.sum(axis=1), slice(None, None, max(1, posterior.n_draws // 400))
     q = np.exp(posterior.epoch_log_probabilities(inside, thinned))
     q /= q.sum(axis=-1, keepdims=True)
     replicated = np.random.default_rng(0).multinomial(sizes[:, None], q)
-    firsts = np.arange(len(inside))[:: -(-len(inside) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))]
+    firsts = np.unique(marks[:-1], return_index=True)[1]
+    firsts = firsts[:: -(-len(firsts) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))]
     totals = np.add.reduceat(sizes, firsts)[:, None]
     interval = describe_draws(np.add.reduceat(replicated, firsts) / totals[:, None], prob)
     last_rows = np.append(marks[firsts[1:]], marks[-1]) - 1
@@ -51,5 +52,5 @@ def relevant_rows(posterior: Posterior, episode: int, reference: int, threshold:
     q = np.exp(posterior.epoch_log_probabilities(inside, slice(None, None, max(1, posterior.n_draws // 50)))).mean(
         axis=1
     )
-    epoch = epochs.holding(rows) - inside[0]
+    epoch = epochs.of_choices(log, rows) - inside[0]
     return rows[np.minimum(q[epoch, log.actions[rows]], q[epoch, reference]) >= threshold]

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_ilite.logs.reading import runs
 from bayes_ilite.results.posterior import Posterior
-from bayes_ilite.simulation.player import Player
+from bayes_ilite.simulation.player import Moment, Player
 
 # For a log of one episode, shared among its arms.
 _FALSE_ALARMS = 0.01
@@ -80,6 +80,9 @@ class _Stretches:
 
 
 def unlikely_silences(posterior: Posterior) -> list[Silence]:
+    if posterior.epochs.previous is not None:
+        # A sticky learner's silences are long, and depend on the order of its other choices.
+        return []
     log, stretches = posterior.log, _Stretches.of(posterior)
     found = [silence for arm in range(log.n_arms) for silence in stretches.silences(arm)]
     found = sorted(found, key=lambda silence: -stretches.counts[silence.stretches].sum())[:_MOST_JUDGED]
@@ -102,6 +105,9 @@ def _chances(posterior: Posterior, stretches: _Stretches, silence: Silence, rng:
     firsts = np.unique(np.geomspace(1, len(own), _CHECKPOINTS).astype(int)) - 1
     points = own[(firsts + np.append(firsts[1:], len(own)) - 1) // 2]
     sizes, pulls = np.add.reduceat(stretches.counts[own].sum(axis=1), firsts), stretches.pulls[points, None]
+    if posterior.epochs.by_entry:
+        # The posterior's own chances, which are too high, so that only a gross silence is named.
+        return _silent(sizes, np.exp(posterior.epoch_log_probabilities(stretches.epoch[points])[..., silence.arm]))
     drawn, slots = posterior.latent[0], posterior.epochs.slot_of
     latent = drawn[:, slots[stretches.epoch[points]]].swapaxes(0, 1).astype(float)
     if not silence.opens:
@@ -115,5 +121,10 @@ def _chances(posterior: Posterior, stretches: _Stretches, silence: Silence, rng:
     offered = None if posterior.log.offered is None else stretches.offered[points, None]
     player = Player(learner, values, exact=False, batched=True)
     sums = learner.parts.beliefs.sums_at(values, pulls, latent)
-    shares = player.respond(pulls, sums, np.array(learner.warmup), offered)[0][..., silence.arm]
+    return _silent(
+        sizes, player.respond(pulls, sums, Moment(np.array(learner.warmup), pulls, offered))[0][..., silence.arm]
+    )
+
+
+def _silent(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.exp(sizes @ np.log1p(-np.minimum(shares, 1 - 1e-12)))

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +25,11 @@ from bayes_ilite.results.migrations import MIGRATIONS, Contents
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import Record
 from bayes_ilite.results.saved_labels import decode_label, encode_label, require_savable
+from bayes_ilite.results.saved_table import decode_table, encode_table
 from bayes_ilite.results.variables import dataset, unknown_variables
 from bayes_ilite.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _VERSION_KEY = "bayes_ilite_format"
 _LOG_ARRAYS = (
     "actions",
@@ -83,8 +84,10 @@ def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[s
     require_savable(log)
     described, drawn = _flattened(posterior)
     arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
-    arrays |= {f"epochs_{field.name}": getattr(posterior.epochs, field.name) for field in fields(Epochs)}
-    arrays |= drawn
+    epochs = {field.name: getattr(posterior.epochs, field.name) for field in fields(Epochs)}
+    described["grain"] = {name: epochs.pop(name) for name in ("by_entry", "with_rewards")}
+    described["table"], cells = (None, {}) if log.given is None else encode_table(log.given)
+    arrays |= {f"epochs_{name}": values for name, values in epochs.items()} | cells | drawn
     batch_names = None
     if log.batch_labels is not None:
         arrays["log_batch_codes"], batch_names = pd.factorize(log.batch_labels)
@@ -170,9 +173,10 @@ def _rebuild(described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
         doubts=tuple(described.get("doubts", ())),
         date_form=described.get("date_form"),
         of_weights=described["of_weights"],
+        given=described["table"] and decode_table(described["table"], arrays),
         **{name: arrays[f"log_{name}"] for name in _LOG_ARRAYS},
     )
-    return _unflattened(log, Epochs(**_prefixed("epochs_", arrays)), described, arrays)
+    return _unflattened(log, Epochs(**_prefixed("epochs_", arrays) | described["grain"]), described, arrays)
 
 
 def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
@@ -186,7 +190,9 @@ def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arra
             candidates.append(Candidate(**entry | {"learner": learner_from_fields(entry["learner"]), "posterior": own}))
         return Average.of(setting.learner, candidates, arrays["picks"], described["cautions"])
     hierarchy, draws, shape = setting.hierarchy, _prefixed("draws_", arrays), arrays["latent"].shape[:2]
-    normals = hierarchy.reordered({name: draws[name] for name in hierarchy.shapes}, described["unknowns"])
+    # Labels may print alike, and positions cannot.
+    ours = replace(hierarchy, arms=range(log.n_arms))
+    normals = ours.taken_from(replace(ours, priors={name: ours.priors[name] for name in described["unknowns"]}), draws)
 
     def labelled(found: dict[str, np.ndarray]) -> xr.Dataset:
         named = {name: (dims, found[name]) for name, dims in described["variables"].items() if name in found}

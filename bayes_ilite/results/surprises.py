@@ -7,6 +7,7 @@ from bayes_ilite.learner.offers import offering, spread_evenly
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.labels import plain, step_label
 from bayes_ilite.logs.reading.spans import span_labels
+from bayes_ilite.results.known_rewards import out_of_scale
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.silences import unlikely_silences
 
@@ -30,7 +31,7 @@ def surprises(posterior: Posterior) -> list[str]:
     lines = sentences[:_MOST_NAMED] + [f"The same goes for {len(sentences) - _MOST_NAMED:,} more arms."] * bool(
         sentences[_MOST_NAMED:]
     )
-    return lines + ([] if unserved else uneven) or _far_from_base_rate(posterior)
+    return out_of_scale(posterior) + lines + ([] if unserved else uneven) or _far_from_base_rate(posterior)
 
 
 def _far_from_base_rate(posterior: Posterior) -> list[str]:

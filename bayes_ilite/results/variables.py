@@ -1,15 +1,22 @@
 """Draws as labelled datasets."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.hierarchy import relative_spread
-from bayes_ilite.model.names import HIERARCHY_DIMS, coordinate, model_coords
+from bayes_ilite.learner.hierarchy import Hierarchy, relative_spread
+from bayes_ilite.learner.unknown import width
+from bayes_ilite.model.names import HIERARCHY_DIMS, coordinate, model_coords, unknown_dims
 from bayes_ilite.model.problem import Setting
+
+# What `parameter_variables` may add for an Unknown, after its name.
+SUMMARIES = ("population", "spread", "level_spread", "contrast")
+# Past this many levels, each is contrasted with the first alone.
+_MOST_PAIRED = 5
 
 
 def dataset(
@@ -26,9 +33,8 @@ def unknown_variables(setting: Setting, normals: Mapping[str, np.ndarray], shape
     """The Unknowns as the model names them, from the hierarchy's (chain, draw, ...) standard normals."""
     found = {name: (HIERARCHY_DIMS[name], values) for name, values in normals.items()}
     for name, values in setting.hierarchy.values(normals).items():
-        axes = {"subject": setting.hierarchy.pooled, "arm": NUMBERS[name].per_arm}
-        dropped = tuple(2 + axis for axis, kept in enumerate(axes.values()) if not kept)
-        found[name] = tuple(dim for dim, kept in axes.items() if kept), values.squeeze(dropped)
+        dims = unknown_dims(setting.hierarchy, name)
+        found[name] = tuple(filter(None, dims)), values.squeeze(tuple(2 + k for k, dim in enumerate(dims) if not dim))
     return dataset(found, shape, model_coords(setting))
 
 
@@ -37,14 +43,40 @@ def parameter_variables(setting: Setting, variables: xr.Dataset) -> xr.Dataset:
     hierarchy, found = setting.hierarchy, {}
     for name, variable in variables.data_vars.items():
         if name not in HIERARCHY_DIMS or name not in hierarchy.shapes:
-            found[name] = variable
-        if hierarchy.pooled and name in hierarchy.priors:
-            column, scale = list(hierarchy.priors).index(name), np.log(hierarchy.priors[name].factor)
-            centre = hierarchy.free_median(name) + scale * variables["unknown"].isel(component=column, drop=True)
-            found[f"{name}_population"] = NUMBERS[name].scale.natural(centre)
-            found[f"{name}_spread"] = scale * relative_spread(
-                variables["subject_spread"].isel(pooled=column, drop=True)
-            )
+            found[str(name)] = variable
+        if name in hierarchy.priors:
+            found |= _summaries(hierarchy, str(name), variables)
     named = xr.Dataset(found)
     # The gaps' `arm` lacks the reference.
     return named.rename(arm="each_arm") if "arm" in named.dims else named
+
+
+def _summaries(hierarchy: Hierarchy, name: str, variables: xr.Dataset) -> dict[str, xr.DataArray]:
+    dim, levels, spread = (
+        unknown_dims(hierarchy, name)[1],
+        hierarchy.levels.get(name, []),
+        width(hierarchy.priors[name]),
+    )
+
+    def by_level(variable: str, labels: list[str]) -> xr.DataArray:
+        values = variables[variable].to_numpy()[..., [*map(labels.index, hierarchy.by_level(name))]]
+        named = {"": ((dim,), values) if dim else ((), values[..., 0])}
+        return dataset(named, values.shape, {dim: levels})[""]
+
+    typical = NUMBERS[name].scale.natural(
+        hierarchy.free_median(name) + spread * by_level("unknown", hierarchy.components)
+    )
+    found = {}
+    if hierarchy.pooled:
+        s = variables["subject_spread"].isel(pooled=hierarchy.columns.index(name), drop=True)
+        found = {"population": typical, "spread": spread * relative_spread(s)}
+        if dim:
+            found["level_spread"] = spread * relative_spread(by_level("subject_spread", hierarchy.columns))
+    pairs = [pair for pair in combinations(range(len(levels)), 2) if pair[0] == 0 or len(levels) <= _MOST_PAIRED]
+    if pairs:
+        (first, second), values = np.transpose(pairs), typical.to_numpy()
+        labels = {f"{dim}_pair": [f"{levels[later]} - {levels[earlier]}" for earlier, later in pairs]}
+        found["contrast"] = dataset(
+            {"": (tuple(labels), values[..., second] - values[..., first])}, values.shape, labels
+        )[""]
+    return {f"{name}_{part}": values for part, values in found.items()}

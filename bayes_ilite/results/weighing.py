@@ -82,7 +82,7 @@ def policy_sentences(posterior: Posterior) -> list[str]:
     else:
         return []
     for label, learner, weight in zip(labels_of(learners), learners, weights, strict=True):
-        if _only_shows_the_leader(learner) and weight >= _WORTH_NAMING:
+        if _only_shows_the_leader(learner) and weight >= _WORTH_NAMING and not posterior.all_known:
             leader = f"Under {label} the choices show little more than which arm led"
             return [*lines, f"{leader}, so the sizes of the gaps rest mainly on the prior for the true means."]
     return lines

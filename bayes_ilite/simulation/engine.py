@@ -23,7 +23,7 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
     noise = rng.random(drawn) if world.noise_sd is None else rng.standard_normal(drawn) * _along(world.noise_sd, drawn)
     learner = demonstrator.learner if isinstance(demonstrator, Player) else None
     unbatched = not counted and schedule.batch[-1] + 1 == rounds
-    if isinstance(demonstrator, Player) and unbatched and can_look_ahead(demonstrator):
+    if isinstance(demonstrator, Player) and unbatched and world.drift is None and can_look_ahead(demonstrator):
         play_ahead(demonstrator, world, schedule, luck, noise, plays)
         return plays
 
@@ -31,8 +31,12 @@ def play(demonstrator: Demonstrator, world: World, schedule: Schedule, rng: np.r
     history = History(
         np.zeros((runs, arms)), np.zeros((runs, arms)), np.empty((runs, 0)), np.empty((runs, 0)), 0, rounds
     )
+    plays.drifted = None if world.drift is None else np.empty(shape)
     in_the_post: deque[tuple[int, np.ndarray, np.ndarray]] = deque()
     for piece, (first, last) in enumerate(pairwise(schedule.offsets)):
+        if plays.drifted is not None:
+            world = world.updated(rng) if schedule.batch[piece] > history.batch else world
+            plays.drifted[:, piece] = world.means
         history.batch = int(schedule.batch[piece])
         history.offered = None if schedule.offered is None else schedule.offered[piece]
         while in_the_post and in_the_post[0][0] < history.batch - delay:

@@ -7,7 +7,7 @@ gives from the same random numbers. Beliefs move slowly, so late in a long run t
 
 import numpy as np
 
-from bayes_ilite.simulation.player import Player
+from bayes_ilite.simulation.player import Moment, Player
 from bayes_ilite.simulation.world import Plays, Schedule, World, choose
 
 _MOST_CELLS = 100_000
@@ -16,8 +16,9 @@ _FREE_CELLS = 200
 
 
 def can_look_ahead(player: Player) -> bool:
-    """Exact integrals over the beliefs cost too much to spend on guesses."""
-    return player.learner.delay == 0 and not player.integrates
+    """Exact integrals over the beliefs cost too much to spend on guesses, and some learners' beliefs are not slow."""
+    parts = player.learner.parts
+    return player.learner.delay == 0 and not (player.integrates or parts.forgets or parts.sees_previous)
 
 
 def play_ahead(
@@ -38,7 +39,7 @@ def play_ahead(
         along = np.concatenate([known, _gains(world, guess[:, :-1], noise[:, span][:, :-1])], axis=1).cumsum(axis=1)
         pulls, sums = along
         offered = None if schedule.offered is None else schedule.offered[span, None]
-        answers = player.respond(pulls, sums, np.arange(span.start, span.stop)[:, None], offered)
+        answers = player.respond(pulls, sums, Moment(np.arange(span.start, span.stop)[:, None], pulls, offered))
         shares, means = (answer.swapaxes(0, 1) for answer in answers)
         actions = choose(shares, luck[:, span], imposed[span])
         wrong = (actions != guess).any(axis=0)

@@ -1,12 +1,33 @@
 """A Learner as a demonstrator, and the worlds that it may meet."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.memory import Memory
 from bayes_ilite.learner.offers import FAR, among_offered, if_offered, offering, spread_evenly
-from bayes_ilite.learner.parts import DrawingPolicy, Values
+from bayes_ilite.learner.parts import PREVIOUS, DrawingPolicy, Values
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.data import MISSED
+from bayes_ilite.logs.ledger import Ledger
 from bayes_ilite.simulation.protocol import History
+
+
+class Moment(NamedTuple):
+    """What a choice depends on besides the beliefs.
+
+    The batches played in the episode; (..., arm) numbers of rewards and marks of the offer; and the arm pulled last.
+    """
+
+    batch: Any
+    rewarded: Any
+    offered: Any = None
+    previous: Any = None
+
+    def only(self, index: Any) -> "Moment":
+        return Moment(*(None if values is None else values[index] for values in self))
 
 
 class Player:
@@ -17,18 +38,51 @@ class Player:
     """
 
     def __init__(self, learner: Learner, values: Values, exact: bool = True, batched: bool = False) -> None:
+        learner.parts.require_rounds(batched)
         self.learner, self.values, self.batched = learner, values, batched
         draws = isinstance(learner.parts.policy, DrawingPolicy)
         self.integrates = exact and draws and not learner.parts.beliefs.independent_normals
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        return self.respond(history.pulls, history.sums, np.array(history.batch), history.offered)
+        parts, memory, previous = self.learner.parts, history.memory, None
+        held = totals = np.array([history.pulls, history.sums])
+        if parts.forgets:
+            batch, earlier, held = memory.get("held", (0, 0.0, 0.0))
+            kept, gain = parts.fading(self.values).weights(history.batch - batch, (totals - earlier)[0])
+            held = kept * held + gain * (totals - earlier)
+            memory["held"] = history.batch, totals, held
+        if parts.sees_previous:
+            last = history.actions[:, -1] if history.batch else np.full(len(history.pulls), MISSED)
+            previous = memory["previous"] = np.where(last == MISSED, memory.get("previous", MISSED), last)
+        return self.respond(held[0], held[1], Moment(np.array(history.batch), history.pulls, history.offered, previous))
 
-    def respond(
-        self, pulls: np.ndarray, sums: np.ndarray, batch: np.ndarray, offered: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities and means for (..., run, arm) evidence, `batch` batches into an episode."""
-        parts, values = self.learner.parts, offering(self.values, offered)
+    def remembers(self, log: ActionLog, rows: np.ndarray, rewards: np.ndarray) -> list[np.ndarray]:
+        """The (row, arm) pulls and sums of rewards behind its beliefs at these sorted rows of a log."""
+        parts, delay, batches = self.learner.parts, self.learner.delay, log.layout.batch_of(rows)
+        if not parts.forgets:
+            return [log.layout.known_before(batches, delay, weights) for weights in (None, rewards)]
+        ledger = Ledger.of(log, rewards)
+        memory, recall = (
+            Memory(ledger, parts.fading(self.values)),
+            ledger.recall(log.layout.episode_of(batches), batches, delay),
+        )
+        return memory.held([memory.total(ledger.pulls), memory.total(ledger.sums)], recall)
+
+    def moments(self, log: ActionLog, rows: np.ndarray) -> Moment:
+        """At these sorted rows."""
+        layout, batches = log.layout, log.layout.batch_of(rows)
+        return Moment(
+            batches - log.episode_starts[layout.episode_of(batches)],
+            layout.known_before(batches, self.learner.delay),
+            layout.offered_at(rows),
+            layout.previous_arms[rows] if self.learner.parts.sees_previous else None,
+        )
+
+    def respond(self, pulls: np.ndarray, sums: np.ndarray, moment: Moment) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities and means for (..., run, arm) evidence."""
+        parts, values = self.learner.parts, offering(self.values, moment.offered)
+        if moment.previous is not None:
+            values[PREVIOUS] = moment.previous[..., None] == np.arange(pulls.shape[-1])
         means, sd = parts.beliefs.after(values, pulls, sums)
         if self.integrates and isinstance(parts.policy, DrawingPolicy):
             raised, widened = parts.before_policy(values, means, sd)
@@ -48,8 +102,8 @@ class Player:
             log_q = parts.log_probabilities(values, pulls, sums)
         shares = np.exp(log_q)
         if not parts.beliefs.has_prior:
-            shares = untried_first(shares, if_offered(values, pulls, 1), self.batched)
-        warm = self.learner.warming.holds(batch, pulls, offered)
+            shares = untried_first(shares, if_offered(values, moment.rewarded, 1), self.batched)
+        warm = self.learner.warming.holds(moment.batch, moment.rewarded, moment.offered)
         return np.where(warm[..., None], spread_evenly(values, 1, pulls.shape[-1]), shares), means
 
 

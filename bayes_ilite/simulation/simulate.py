@@ -1,12 +1,10 @@
-"""`simulate` and `replay`."""
+"""`simulate`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from bayes_ilite import limits
 from bayes_ilite.compiled.announcing import announcing_compilation
@@ -14,11 +12,9 @@ from bayes_ilite.errors import InputError, require_seed, require_whole
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import known_values, require_known, unknowns
-from bayes_ilite.logs.action_log import ActionLog, require_log
-from bayes_ilite.logs.data import MISSED
+from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import declared_arms
 from bayes_ilite.logs.reading.source import Source
-from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.engine import play
 from bayes_ilite.simulation.player import Player, draw_world
 from bayes_ilite.simulation.protocol import Demonstrator
@@ -43,8 +39,8 @@ def simulate(
     """Let a Learner, or any demonstrator, play a bandit.
 
     Args:
-        means: The arms' true means: a list, a dict by label, or a row an episode. Without them, each
-            episode draws its own from the learner's prior.
+        means: The arms' true means, at the start if they drift: a list, a dict by label, or a row an episode.
+            Without them, each episode draws its own from the learner's prior.
         rounds: The length of an episode. A list of batch sizes implies it.
         arms: The arms' labels or their number. The default labels are 0, 1, ...
         batch_size: Rounds between updates of the beliefs: one size, or each batch's.
@@ -60,7 +56,7 @@ def simulate(
     plays, true_means, labels, schedule = _simulate(
         learner, means, rounds, arms, batch_size, episodes, forced, counts, offered, seed
     )
-    return _as_run(plays, slice(None), true_means, labels, schedule)
+    return _as_run(plays, slice(None), true_means, labels, schedule, learner)
 
 
 def simulate_runs(
@@ -79,40 +75,7 @@ def simulate_runs(
     plays, true_means, labels, schedule = _simulate(
         learner, means, rounds, arms, batch_size, runs, (), counts, offered, seed
     )
-    return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule) for run in range(runs)]
-
-
-def replay(log: ActionLog, learner: Learner | Demonstrator, rewards: ArrayLike | None = None) -> Run:
-    """The beliefs that `learner` would hold along a log, given `rewards` or the log's reward column."""
-    require_log(log)
-    learner = as_learner(learner, log)
-    if rewards is None and log.rewards is None:
-        raise InputError("replay needs the rewards: give the log a reward column, or pass rewards=")
-    rewards = np.asarray(log.rewards if rewards is None else rewards, dtype=float)
-    if rewards.shape != log.actions.shape:
-        raise InputError(f"rewards needs one value for each of the log's {len(log.actions):,} rows")
-    trials = np.where(log.actions == MISSED, 0, 1 if log.counts is None else log.counts)
-    known = np.where(trials > 0, rewards, 0)
-    bernoulli = learner.rewards == "bernoulli"
-    wrong = ~np.isfinite(known) | (bernoulli & ((known < 0) | (known > trials)))
-    if wrong.any():
-        where = log.to_frame().iloc[int(wrong.argmax())].drop("reward", errors="ignore").to_dict()
-        raise InputError(f"the reward at {where} is {'not a number of successes' if bernoulli else 'not a number'}")
-    firsts = log.layout.piece_starts[:-1]
-    batches, offered = log.layout.batch_of(firsts), log.layout.offered_at(firsts)
-    pulls, sums = (log.layout.known_before(batches, learner.delay, weights) for weights in (None, known))
-    require_known(learner, "replay")
-    player = Player(learner, known_values(learner, log.arms, log.offered), batched=log.n_batches < log.n_rounds)
-    played = batches - log.episode_starts[log.layout.episode_of(batches)]
-    blocks = [slice(first, first + 2000) for first in range(0, len(firsts), 2000)]
-    with announcing_compilation():
-        answers = [
-            player.respond(pulls[block], sums[block], played[block], None if offered is None else offered[block])
-            for block in blocks
-        ]
-    by_step = np.searchsorted(firsts, log.layout.step_rows[:-1], side="right") - 1
-    probabilities, means = (np.concatenate(parts)[by_step] for parts in zip(*answers, strict=True))
-    return Run(replace(log, rewards=None, probabilities=None, of_weights=False), means, probabilities, rewards, None)
+    return [_as_run(plays, slice(run, run + 1), true_means, labels, schedule, learner) for run in range(runs)]
 
 
 def arm_labels(arms: Any) -> list[Any]:
@@ -144,14 +107,18 @@ def _simulate(
     schedule = make_schedule(rounds, batch_size, forced, counts, offered, labels, runs)
     rng = np.random.default_rng(require_seed(seed))
     demonstrator, bernoulli = learner, getattr(learner, "rewards", None) == "bernoulli"
+    drift = None
     if isinstance(learner, Learner):
         require_known(learner, "simulate")
         batched = np.diff(schedule.batch_offsets).max() > 1
-        demonstrator = Player(learner, known_values(learner, labels, schedule.offered), batched=batched)
+        values = known_values(learner, labels, schedule.offered)
+        demonstrator = Player(learner, values, batched=batched)
+        learner.parts.require_rounds(batched or counts)
+        if means is None or "world_drift" in unknowns(learner):
+            values = values | Hierarchy(unknowns(learner), labels).one_draw(rng)
         if means is None:
-            hierarchy = Hierarchy(unknowns(learner), labels)
-            values = {**demonstrator.values, **hierarchy.values(hierarchy.draw((), rng))}
             means = draw_world(learner, values, (runs, len(labels)), rng)
+        drift = values.get("world_drift")
     elif not hasattr(learner, "decide") or isinstance(learner, type):
         raise InputError(f"expected a Learner or an object with a decide(history) method, not {learner!r}")
     try:
@@ -162,10 +129,12 @@ def _simulate(
         raise InputError("means must be success rates from 0 to 1" if bernoulli else "means must be finite")
     noise_sd = None if bernoulli else np.full((runs, 1), np.sqrt(getattr(learner, "noise_variance", 1.0)))
     with announcing_compilation():
-        return play(demonstrator, World(true_means, noise_sd), schedule, rng), true_means, labels, schedule
+        return play(demonstrator, World(true_means, noise_sd, drift), schedule, rng), true_means, labels, schedule
 
 
-def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule) -> Run:
+def _as_run(
+    plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[Any], schedule: Schedule, learner: Any
+) -> Run:
     actions, arms = plays.actions[chosen], len(labels)
     episodes, sizes, counted = len(actions), np.diff(schedule.batch_offsets), actions.ndim == 3
     steps = np.ones(len(sizes), dtype=int) if counted else np.diff(schedule.offsets)
@@ -183,8 +152,16 @@ def _as_run(plays: Plays, chosen: slice, true_means: np.ndarray, labels: list[An
         episodes=pd.DataFrame({"episode": np.arange(1, episodes + 1)} if episodes > 1 else None, range(episodes)),
         offered=None if schedule.offered is None else np.tile(schedule.offered.repeat(steps, axis=0), (episodes, 1)),
     )
-    means, probabilities = (
-        (values[chosen].repeat(steps, axis=1) if batched else values[chosen]).reshape(-1, arms)
-        for values in (plays.means, plays.probabilities)
+
+    def by_step(values: np.ndarray) -> np.ndarray:
+        return (values[chosen].repeat(steps, axis=1) if batched else values[chosen]).reshape(-1, arms)
+
+    return Run(
+        log,
+        by_step(plays.means),
+        by_step(plays.probabilities),
+        plays.rewards[chosen].ravel(),
+        true_means[chosen] if plays.drifted is None else plays.drifted[chosen, -1],
+        learner if isinstance(learner, Learner) else None,
+        None if plays.drifted is None else by_step(plays.drifted),
     )
-    return Run(log, means, probabilities, plays.rewards[chosen].ravel(), true_means[chosen])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bayes_ilite.logs.data import MISSED
 
@@ -11,10 +12,20 @@ FREE = -2
 
 
 class World(NamedTuple):
-    """(run, arm) true means, and the rewards' (run, 1) standard deviation; None for Bernoulli rewards."""
+    """(run, arm) true means, and the rewards' (run, 1) standard deviation; None for Bernoulli rewards.
+
+    `drift` is the variance that the means, or their log odds, gain at each update.
+    """
 
     means: np.ndarray
     noise_sd: np.ndarray | None
+    drift: np.ndarray | None = None
+
+    def updated(self, rng: np.random.Generator) -> "World":
+        if self.drift is None:
+            return self
+        move = np.sqrt(self.drift) * rng.standard_normal(self.means.shape)
+        return self._replace(means=expit(logit(self.means) + move) if self.noise_sd is None else self.means + move)
 
     def rewards(self, actions: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """For (run, round) actions. `noise` is uniform for Bernoulli rewards, and else already scaled."""
@@ -48,6 +59,8 @@ class Plays:
     rewards: np.ndarray
     probabilities: np.ndarray
     means: np.ndarray
+    # The true means, if they drift.
+    drifted: np.ndarray | None = None
 
 
 def choose(shares: np.ndarray, luck: np.ndarray, imposed: np.ndarray) -> np.ndarray:

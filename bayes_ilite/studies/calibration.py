@@ -94,10 +94,8 @@ def calibrate(
 
 
 def _drawn(learner: Learner, arms: Sequence[Any], rng: np.random.Generator) -> Learner:
-    hierarchy = Hierarchy(unknowns(learner), arms)
-    values = hierarchy.values(hierarchy.draw((), rng))
-    drawn = {name: value[0] if NUMBERS[name].per_arm else value.item() for name, value in values.items()}
-    return replace(learner, **drawn)
+    values = Hierarchy(unknowns(learner), arms).one_draw(rng)
+    return replace(learner, **{name: x if NUMBERS[name].per_arm else x.item() for name, x in values.items()})
 
 
 def _one_run(
@@ -109,7 +107,9 @@ def _one_run(
         actual = members[rng.integers(len(members))]
     player = _drawn(actual, design["arms"], rng) if isinstance(actual, Learner) else actual
     run = simulate(player, **design, seed=int(rng.integers(2**32)))
-    log = run.log_with(probabilities=options.get("evidence") == "probabilities")
+    log = run.log_with(
+        probabilities=options.get("evidence") == "probabilities", rewards=options.get("use_rewards", False)
+    )
     fit, length = quiet_fit(log, learner, int(rng.integers(2**32)), options), len(run.beliefs)
     # Until a reward has arrived the gaps are the prior's, and there is nothing to infer.
     first = fit.learner.delay + 1

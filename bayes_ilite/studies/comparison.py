@@ -238,6 +238,7 @@ def _real_time(
     options = options | {
         "reference": log.arms[fit.posterior.references[0]],
         "evidence": "actions" if fit.posterior.record.of_choices else "probabilities",
+        "use_rewards": fit.posterior.epochs.with_rewards,
     }
     seeds = task_seeds(seed, len(batches))
     tasks = [(before(log, batch), fit.learner, one, prob, options) for batch, one in zip(batches, seeds, strict=True)]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_ilite.closed_form.estimates import default_estimator
-from bayes_ilite.closed_form.ilite import ClosedForm, ilite
+from bayes_ilite.closed_form.ilite import ClosedForm, beyond_closed_form, ilite
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.values import unknowns, variables
@@ -16,8 +16,9 @@ def closed_form_beside(log: ActionLog, learner: Learner, **options: Any) -> tupl
     require_log(log)
     require_learner(learner)
     policy, notes = learner.parts.policy, []
-    if learner.rewards != "gaussian" or not policy.invertible:
-        uncovered = "Bernoulli rewards" if learner.rewards != "gaussian" else policy.wording
+    if learner.rewards != "gaussian" or not policy.invertible or beyond_closed_form(learner):
+        uncovered = " or ".join(beyond_closed_form(learner)) or policy.wording
+        uncovered = "Bernoulli rewards" if learner.rewards != "gaussian" else uncovered
         return None, [f"The closed form does not apply: it does not cover {uncovered}."]
     if names := list(variables(learner)):
         return None, [f"The closed form does not apply: it needs a number for {listing(names)}."]

@@ -51,7 +51,7 @@ def sensitivity(
     *,
     factors: Sequence[float] = (0.25, 0.5, 2, 4),
     one_at_a_time: bool = False,
-    policies: Sequence[Any] = ("phi", "psi", "thompson"),
+    policies: Sequence[Any] | None = None,
     rounds: Any = None,
     truth: Run | None = None,
     estimator: str | None = None,
@@ -66,7 +66,7 @@ def sensitivity(
     Args:
         factors: Multipliers of the prior variance. A Beta prior's counts are divided by them.
         one_at_a_time: Apply each factor to one arm at a time, as the paper does, not to all at once.
-        policies: Other policies to try.
+        policies: Other policies to try; by default phi, psi and thompson, or none with a `learning_rate`.
         rounds: Where to report; by default a tenth of the way, halfway and at the end of an episode.
         truth: A Run, to add a `truth` column.
         estimator: The closed form's, as in `ilite`.
@@ -79,7 +79,8 @@ def sensitivity(
     require_share("prob", prob)
     if truth is not None:
         require_same_log(log, truth)
-    variants = _variants(log, learner, factors, one_at_a_time, policies)
+    usual_policies = ("phi", "psi", "thompson") if learner.parts.beliefs.has_sd else ()
+    variants = _variants(log, learner, factors, one_at_a_time, usual_policies if policies is None else policies)
     starts, lengths = log.layout.step_starts[:-1, None], np.diff(log.layout.step_starts)[:, None]
     usual = np.unique(starts + np.ceil(lengths * np.array([0.1, 0.5, 1])).astype(int) - 1)
     steps = usual if rounds is None else find_steps(log, rounds)

@@ -31,6 +31,11 @@ LEARNERS = [
     bi.Learner("phi", **AB_TEST, allocation="rounded"),
     bi.Learner("exploration", world_variance=bi.Unknown(1, 2)),
 ]
+SIGNED = bi.Unknown(0, sd=1)
+FORGETFUL = [
+    bi.Learner("softmax", learning_rate=bi.Unknown(0.3, 3), stickiness=SIGNED, prior_mean=SIGNED),
+    bi.Learner("phi", rewards="bernoulli", discount=bi.Unknown(0.9, 2), world_drift=bi.Unknown(0.05, 2), bonus=SIGNED),
+]
 
 
 @pytest.fixture(scope="module")
@@ -69,8 +74,22 @@ def test_the_density_is_that_of_rewards_and_choices_written_out():
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner.policy)
 def test_the_gradient_matches_finite_differences(two_subjects, learner):
-    model, rng = bi.build_model(two_subjects, learner), np.random.default_rng(0)
-    logp, point = model.compile_logp(**PLAIN), random_point(model, rng)
+    assert_gradient_matches(bi.build_model(two_subjects, learner))
+
+
+@pytest.mark.parametrize("learner", FORGETFUL, ids=lambda learner: learner.policy)
+def test_so_does_that_of_a_forgetful_learner_with_some_rewards_known(learner):
+    rng = np.random.default_rng(0)
+    table = {
+        "subject": np.repeat([1, 2], 15),
+        "arm": rng.integers(3, size=30),
+        "reward": rng.choice([0, 1, np.nan], 30),
+    }
+    assert_gradient_matches(bi.build_model(bi.ActionLog.from_frame(pd.DataFrame(table)), learner, use_rewards=True))
+
+
+def assert_gradient_matches(model):
+    logp, point = model.compile_logp(**PLAIN), random_point(model, np.random.default_rng(0))
     gradients = np.split(model.compile_dlogp(**PLAIN)(point), np.cumsum([x.size for x in point.values()])[:-1])
     for (name, value), gradient in zip(point.items(), gradients, strict=True):
         for place in sorted({0, 1 % value.size, 3 % value.size, value.size - 1}):

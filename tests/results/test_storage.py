@@ -139,6 +139,13 @@ def test_other_kinds_of_format_1_fit_open_whole_and_save_again(name, tmp_path):
             old.check()
 
 
+def test_a_file_of_format_4_opens_whole():
+    """A sticky Q-learner with a temperature for each site, and some rewards known."""
+    loaded, expected = bi.load(SAVED / "format-4.nc"), pd.read_csv(SAVED / "format-4-regressors.csv")
+    pd.testing.assert_frame_equal(loaded.regressors(), expected, check_dtype=False)
+    assert "temperature_contrast" in loaded.idata["posterior"]
+
+
 def test_a_file_of_format_3_opens_whole():
     """Weights and traffic, with an arm that joins."""
     loaded, expected = bi.load(SAVED / "format-3.nc"), pd.read_csv(SAVED / "format-3-gaps.csv")

@@ -7,9 +7,18 @@ from bayes_ilite.learner.parts import Adjustment, Values
 
 
 class Bonus(Adjustment):
-    fields = (Number("bonus", 0.0, "adds this many sigmas to each mean before the policy (default 0)", REAL),)
+    fields = (
+        Number(
+            "bonus",
+            0.0,
+            "adds this many sigmas to each mean before the policy; a number or unknown (default 0)",
+            REAL,
+            may_be_unknown=True,
+        ),
+    )
     order = 5
     wording = "Before choosing, it adds {bonus} times its sd to each mean."
+    needs_sd = True
 
     def before(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
         return mean + values["bonus"] * sd, sd

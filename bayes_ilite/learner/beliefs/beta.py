@@ -35,10 +35,12 @@ class Beta(Beliefs):
     rewards = "bernoulli"
     unit = "probability"
     blind_spot = "The overall success rate. The size of every gap scales with the base rate assumed."
-    # A Beta prior says nothing about the world.
-    unstated: ClassVar[Values] = {"base_rate": Unknown(0.1, 6), "world_variance": Unknown(0.09, 6)}
     # This covers the normal approximation's error.
     least_relative_error = 5e-2
+
+    def unstated(self, given: Values) -> Values:
+        """A Beta prior says nothing about the world."""
+        return {"base_rate": Unknown(0.1, 6), "world_variance": Unknown(0.09, 6)}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         successes, failures = _counts(values, pulls, sums)
@@ -63,18 +65,31 @@ class Beta(Beliefs):
 
     def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
         """Successes S, kept smoothly within [0, n], such that (S + 1/4) / (n + 1/2) has the latent value's angle."""
-        angle, edge = _angle(values["base_rate"]) + latent, _angle(0.25 / (pulls + 0.5))
+        angle, edge = self.origin(values) + latent, _angle(0.25 / (pulls + 0.5))
         softness = 0.3 / xp.sqrt(pulls + 0.5)
         inside = edge + _hinge(angle - edge, softness) - _hinge(angle - (math.pi - edge), softness)
         # With no pulls the formula leaves a rounding error, which would show as a gap.
         return xp.where(pulls > 0, (pulls + 0.5) * xp.sin(0.5 * inside) ** 2 - 0.25, 0.0)
 
     def true_means(self, values: Values, latent: Any) -> Any:
-        return xp.sin(xp.clip(_angle(values["base_rate"]) + latent, 0, math.pi) / 2) ** 2
+        return xp.sin(xp.clip(self.origin(values) + latent, 0, math.pi) / 2) ** 2
+
+    def origin(self, values: Values) -> Any:
+        return _angle(values["base_rate"])
+
+    def measured(self, average: Any, usual: Any) -> Any:
+        """The tangent at the usual rate, since the angle of a single outcome is biased."""
+        return _angle(usual) + (average - usual) / xp.sqrt(usual * (1 - usual))
+
+    def latent_variance(self, values: Values, variance: Any) -> Any:
+        """From one of the log odds."""
+        return variance * values["base_rate"] * (1 - values["base_rate"])
+
+    def of_the_world(self, values: Values) -> set[str]:
+        return {"base_rate", "world_variance"}
 
     def world_prior(self, values: Values) -> WorldPrior:
-        """`world_variance` is that of the log odds."""
-        return WorldPrior(xp.sqrt(values["world_variance"] * values["base_rate"] * (1 - values["base_rate"])))
+        return WorldPrior(xp.sqrt(self.latent_variance(values, values["world_variance"])))
 
     def noise_sd(self, values: Values) -> None:
         return None

@@ -4,7 +4,7 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.beliefs.gaussian import NOISE_VARIANCE, PRIOR_MEAN, WORLD_VARIANCE, Gaussian
+from bayes_ilite.learner.beliefs.gaussian import NOISE_VARIANCE, PRIOR_MEAN, WORLD_MEAN, WORLD_VARIANCE, Gaussian
 from bayes_ilite.learner.fields import Covariance
 from bayes_ilite.learner.parts import Values, WorldPrior
 from bayes_ilite.learner.unknown import Unknown
@@ -19,7 +19,7 @@ def _posterior_covariance(values: Values, pulls: Any) -> Any:
 
 
 class Correlated(Gaussian):
-    fields = (PRIOR_MEAN, NOISE_VARIANCE, PRIOR_COVARIANCE, WORLD_VARIANCE)
+    fields = (PRIOR_MEAN, NOISE_VARIANCE, PRIOR_COVARIANCE, WORLD_VARIANCE, WORLD_MEAN)
     independent_normals = False
     has_normal_form = False
 

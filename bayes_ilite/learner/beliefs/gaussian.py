@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.fields import POSITIVE, REAL, Field, Number
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
+from bayes_ilite.learner.unknown import Unknown
 
 
 class _PriorVariance(Number):
@@ -15,7 +16,9 @@ class _PriorVariance(Number):
         return math.inf if isinstance(value, float) and value == math.inf else super().checked(value)
 
 
-PRIOR_MEAN = Number("prior_mean", 0.0, "of the Gaussian prior, per arm (default 0)", REAL, per_arm=True)
+PRIOR_MEAN = Number(
+    "prior_mean", 0.0, "of the Gaussian prior, per arm or unknown (default 0)", REAL, per_arm=True, may_be_unknown=True
+)
 PRIOR_VARIANCE = _PriorVariance(
     "prior_variance",
     1.0,
@@ -40,14 +43,21 @@ WORLD_VARIANCE = Number(
     POSITIVE,
     may_be_unknown=True,
 )
+WORLD_MEAN = Number(
+    "world_mean", None, "of the true means if not the prior's; a number or unknown", REAL, may_be_unknown=True
+)
 
 
 def posterior_variance(pulls: Any, prior_variance: Any, noise_variance: Any) -> Any:
     return prior_variance * noise_variance / (noise_variance + pulls * prior_variance)
 
 
+def _of_world(values: Values, moment: str) -> str:
+    return f"world_{moment}" if f"world_{moment}" in values else f"prior_{moment}"
+
+
 class Gaussian(Beliefs):
-    fields: ClassVar[tuple[Field, ...]] = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, WORLD_VARIANCE)
+    fields: ClassVar[tuple[Field, ...]] = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, WORLD_VARIANCE, WORLD_MEAN)
     rewards = "gaussian"
     unit = "reward"
     blind_spot = "The scale of the rewards. Gaps are in the units implied by the noise variance assumed."
@@ -55,6 +65,11 @@ class Gaussian(Beliefs):
 
     def suits(self, settings: Values) -> bool:
         return super().suits(settings) and settings["prior_covariance"] is None
+
+    def unstated(self, given: Values) -> Values:
+        """Were the world centred on an unknown prior mean, no learner could be an optimist."""
+        prior = given["prior_mean"]
+        return {"world_mean": Unknown(prior.median, sd=prior.sd)} if isinstance(prior, Unknown) else {}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         variance = posterior_variance(pulls, values["prior_variance"], values["noise_variance"])
@@ -71,11 +86,19 @@ class Gaussian(Beliefs):
         return pulls * self.true_means(values, latent)
 
     def true_means(self, values: Values, latent: Any) -> Any:
-        return values["prior_mean"] + self.noise_sd(values) * latent
+        return self.origin(values) + self.noise_sd(values) * latent
+
+    def origin(self, values: Values) -> Any:
+        return values[_of_world(values, "mean")]
+
+    def latent_variance(self, values: Values, variance: Any) -> Any:
+        return variance / values["noise_variance"]
+
+    def of_the_world(self, values: Values) -> set[str]:
+        return {_of_world(values, "mean"), _of_world(values, "variance"), "noise_variance"}
 
     def world_prior(self, values: Values) -> WorldPrior:
-        variance = values["world_variance" if "world_variance" in values else "prior_variance"]
-        return WorldPrior(xp.sqrt(variance / values["noise_variance"]))
+        return WorldPrior(xp.sqrt(self.latent_variance(values, values[_of_world(values, "variance")])))
 
     def noise_sd(self, values: Values) -> Any:
         return xp.sqrt(values["noise_variance"])
@@ -90,4 +113,5 @@ class Gaussian(Beliefs):
             f"The variance of the arms' true means is {words['world_variance']}."
             if "world_variance" in words
             else "The arms' true means are like draws from that prior.",
+            *[f"They are centred on a value that is {words.get('world_mean')}."] * ("world_mean" in words),
         ]

@@ -10,6 +10,11 @@ from bayes_ilite.learner.beliefs.gaussian import PRIOR_VARIANCE, Gaussian
 from bayes_ilite.learner.parts import Beliefs, Values
 
 
+def _or_one(pulls: Any) -> Any:
+    """Discounted pulls may be fewer than one."""
+    return xp.where(pulls > 0, pulls, 1.0)
+
+
 class _WithoutPrior:
     has_prior = False
     independent_normals = True
@@ -20,17 +25,17 @@ class _WithoutPrior:
         return settings["rewards"] == self.rewards and isinstance(variance, float) and variance == math.inf
 
     def validate(self, changed: Values) -> None:
-        for name in {"prior_covariance", "prior_successes", "prior_failures"} & set(changed):
+        for name in {"prior_covariance", "prior_successes", "prior_failures", "learning_rate"} & set(changed):
             raise InputError(f"an infinite prior_variance means that there is no prior, so {name} cannot be given too")
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         """An arm with no reward yet is shown at the world's centre, `prior_mean`, or at a rate of 0."""
         centre = values.get("prior_mean", 0.0)
-        return centre + (sums - pulls * centre) / xp.maximum(pulls, 1), self.sd(values, pulls)
+        return centre + (sums - pulls * centre) / _or_one(pulls), self.sd(values, pulls)
 
     def sd(self, values: Values, pulls: Any) -> Any:
         """α is 1 for yes-or-no rewards, as in UCB1."""
-        return xp.sqrt(values.get("noise_variance", 1.0) / xp.maximum(pulls, 1))
+        return xp.sqrt(values.get("noise_variance", 1.0) / _or_one(pulls))
 
     as_normals = Beliefs.as_normals
 

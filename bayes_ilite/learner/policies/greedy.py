@@ -8,6 +8,7 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 class Greedy(HardMaximum):
     name = "greedy"
     wording = "taking the greatest mean"
+    needs_sd = False
 
     def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
         return mean

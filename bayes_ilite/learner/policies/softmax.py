@@ -10,13 +10,16 @@ class Softmax(Policy):
     name = "softmax"
     wording = "a softmax of its means"
     invertible = False
+    needs_sd = False
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
         noise = 1.0 if situation.noise_sd is None else situation.noise_sd
         return mean, noise * situation.values.get("temperature", 1.0) * xp.ones_like(situation.pulls)
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
-        return xp.log_softmax(mean / sd, axis=-1)
+        from bayes_ilite.learner.kernels.normalising import normalised
+
+        return normalised(mean / sd)
 
     def means_for(self, probabilities: Any, sd: Any) -> Any:
         return sd * xp.log(probabilities)

@@ -12,6 +12,7 @@ class Undecided(Policy):
     name = "unknown"
     wording = "one of several policies"
     nearest_link = "phi"
+    needs_sd = False
 
     def __init__(self, listed: tuple[Any, ...] = ()) -> None:
         self.listed = listed

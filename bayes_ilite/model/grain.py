@@ -1,0 +1,60 @@
+"""Grain: how finely a log is cut into epochs and latent values, which depends on the learners and the rewards."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_ilite.errors import InputError, UnsupportedError
+from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.logs.ledger import Ledger, checked_rewards
+from bayes_ilite.model.entries import entry_epochs
+from bayes_ilite.model.epochs import Epochs, find_epochs, split_by_previous
+
+
+class Grain(NamedTuple):
+    """The first two are as in Epochs. `by_previous` splits the epochs by the arm pulled last."""
+
+    by_entry: bool = False
+    with_rewards: bool = False
+    by_previous: bool = False
+
+    @classmethod
+    def of(cls, log: ActionLog, learners: Sequence[Learner], use_rewards: bool) -> "Grain":
+        """One that serves all these learners."""
+        if use_rewards not in (True, False):
+            raise InputError(f"use_rewards must be True or False, not {use_rewards!r}; rewards belong in the log")
+        if use_rewards and log.rewards is None:
+            raise InputError(
+                "use_rewards needs the rewards: give the log a column of them, empty where they are hidden, and name "
+                "it with columns={'reward': ...} (--column reward=NAME) if it is not called reward"
+            )
+        if use_rewards and log.rewards is not None:
+            checked_rewards(log, log.rewards, learners[0].rewards == "bernoulli", may_be_empty=True)
+        known = use_rewards and bool(Ledger.of(log, log.rewards).known.any())
+        by_entry = known or any(x.parts.forgets or "world_drift" in changed_fields(x) for x in learners)
+        return cls(by_entry, known, any(learner.parts.sees_previous for learner in learners))
+
+    def require_support(self, learner: Learner, log: ActionLog, evidence: str) -> None:
+        learner.parts.require_rounds(log.has_batches or log.counts is not None)
+        if self.by_entry and learner.prior_covariance is not None:
+            raise UnsupportedError(
+                "the fit does not support prior_covariance together with use_rewards, discount or world_drift"
+            )
+        if learner.parts.sees_previous and evidence == "probabilities":
+            raise UnsupportedError("the fit does not support stickiness with evidence='probabilities'; use 'actions'")
+
+    def epochs(self, log: ActionLog, evidence: np.ndarray, delay: int, resolution: float) -> Epochs:
+        """`evidence` marks the rows that are."""
+        if self.by_entry:
+            found = entry_epochs(log, Ledger.of(log, log.rewards if self.with_rewards else None), evidence, delay)
+        else:
+            found = find_epochs(log, evidence, delay, resolution)
+        found = replace(found, by_entry=self.by_entry, with_rewards=self.with_rewards)
+        return (
+            split_by_previous(found, log, evidence)
+            if self.by_previous and log.counts is None and not log.has_batches
+            else found
+        )
