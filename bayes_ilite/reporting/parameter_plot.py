@@ -32,7 +32,7 @@ def plot_prior_posterior(fit: Fit) -> Figure:
         ax.set(xscale=entry.scale.axis, yticks=[], ylim=(0, None))
         if entry.scale.axis == "logit":
             # A logit axis has no end, and its ticks would run into each other.
-            ax.set_xlim(*np.clip(ax.get_xlim(), 1e-4, 0.999))
+            ax.set_xlim(*np.clip(ax.get_xlim(), 2e-4, 0.998))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.tick_params(which="minor", labelbottom=False)
         ax.set_title(_title(entry), loc="left", fontsize="medium")
