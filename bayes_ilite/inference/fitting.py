@@ -48,7 +48,8 @@ def fit(
     belies what was declared, as when arms came or went.
 
     Args:
-        seed: The same seed gives the same draws on one machine, with any number of cores.
+        seed: The same seed gives the same draws on one machine, with any number of cores. The fit that first
+            compiles a model may round differently, and then agrees with later ones only within Monte Carlo error.
         evidence: "actions", or "probabilities" to use the log's p_<arm> columns in their place. By default the
             actions, unless the log was read from weights.
         reference: The arm that gaps are measured from; by default each episode's most pulled.
