@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -40,8 +39,10 @@ def average(
 ) -> Fit:
     members = candidates_of(learner, log)
     log = _on_the_same_rounds(log, learner, members)
-    posing = partial(pose, log, evidence="actions", resolution=resolution, probability_draws=None)
-    posing = partial(posing, use_rewards=use_rewards, others=members)
+
+    def posing(member: Learner) -> Problem:
+        return pose(log, member, "actions", resolution, None, use_rewards, others=members)
+
     found: dict[int, Candidate] = {}
     jobs: dict[int, Job] = {}
     for k, member in enumerate(members):

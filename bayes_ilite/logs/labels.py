@@ -10,8 +10,8 @@ import numpy as np
 
 from bayes_ilite.errors import InputError, listing
 
-# What a spreadsheet would run as a formula, after any apostrophes.
 ABSENT = {"", "na", "nan", "n/a", "null", "none", "#n/a", "<na>"}
+# What a spreadsheet would run as a formula, after any apostrophes.
 FORMULA_LIKE = re.compile(r"'*[=+\-@\t\r]")
 
 
