@@ -1,5 +1,6 @@
 """The exception for a user's mistake, the warning of a possible one, and the checks that raise the first."""
 
+import math
 import numbers
 from collections.abc import Iterable
 from typing import Any
@@ -28,6 +29,11 @@ def require_whole(name: str, value: Any, least: int) -> int:
     if not whole or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def require_positive(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 def require_share(name: str, value: Any) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_ilite.errors import InputError, require_share
+from bayes_ilite.errors import InputError, require_positive, require_share
 from bayes_ilite.learner.candidates import one_of
 from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.unknown import Unknown
@@ -28,8 +28,7 @@ class _OnSampleMeans:
     noise_variance: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.noise_variance < math.inf:
-            raise InputError(f"noise_variance must be a positive number, not {self.noise_variance!r}")
+        require_positive("noise_variance", self.noise_variance)
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         return _player(self, history.horizon, history.pulls.shape[1]).decide(history)
@@ -50,11 +49,21 @@ class Maillard(_OnSampleMeans):
         return {"policy": "maillard"}
 
 
+@dataclass(frozen=True)
 class BoltzmannGumbel(_OnSampleMeans):
-    """Boltzmann-Gumbel exploration: the policy "gumbel" without a prior."""
+    """Boltzmann-Gumbel exploration: the policy "gumbel" without a prior.
+
+    It pulls the arm with the greatest μ̂_a + constant · α Z_a / √N_a, where α is the sd of the noise.
+    """
+
+    constant: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("Boltzmann-Gumbel's constant", self.constant)
 
     def _rule(self, horizon: int) -> dict[str, Any]:
-        return {"policy": "gumbel"}
+        return {"policy": "gumbel", "temperature": self.constant}
 
 
 @dataclass(frozen=True)

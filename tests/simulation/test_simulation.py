@@ -44,9 +44,10 @@ def test_beta_thompson_probabilities_match_posterior_sampling(rounds):
     assert_frequencies(np.random.default_rng(0).beta(np.add([0.5, 1, 2], sums), 1 + pulls - sums, (DRAWS, 3)), stated)
 
 
-def test_boltzmann_gumbel_probabilities_match_its_rule():
-    pulls, sums, stated = state_before_last_round(bi.BoltzmannGumbel(noise_variance=4), [0, 0.1, 0.2])
-    assert_frequencies(np.random.default_rng(0).gumbel(sums / pulls, 2 / np.sqrt(pulls), (DRAWS, 3)), stated)
+@pytest.mark.parametrize(("options", "scale"), [({}, 2), ({"constant": 0.25}, 0.5)])
+def test_boltzmann_gumbel_probabilities_match_its_rule(options, scale):
+    pulls, sums, stated = state_before_last_round(bi.BoltzmannGumbel(noise_variance=4, **options), [0, 0.1, 0.2])
+    assert_frequencies(np.random.default_rng(0).gumbel(sums / pulls, scale / np.sqrt(pulls), (DRAWS, 3)), stated)
 
 
 def test_maillard_probabilities_match_its_rule():

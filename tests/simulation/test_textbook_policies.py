@@ -80,6 +80,7 @@ def test_a_first_batch_is_shared_among_the_untried_arms(counts):
     [
         (bi.Maillard(2.0), bare("maillard", noise_variance=2)),
         (bi.BoltzmannGumbel(), bare("gumbel")),
+        (bi.BoltzmannGumbel(constant=0.5), bare("gumbel", temperature=0.5)),
         (bi.UCB(4.0), bare("greedy", noise_variance=4, bonus=math.sqrt(4 * math.log(60)))),
     ],
 )
