@@ -197,14 +197,21 @@ def calibrate(arguments: Namespace) -> None:
 
 
 def reproduce(arguments: Namespace) -> None:
-    from bayes_ilite.reporting.study_plots import plot_experiment
-    from bayes_ilite.studies.paper.reproduce import FAMILIES
+    from bayes_ilite.reporting.paper_plots import plot_picture
+    from bayes_ilite.studies.paper.figures import FAMILIES, figures_of, picture
 
-    names = [arguments.name] if arguments.name else list(FAMILIES)
-    out = _out(arguments, *(name + suffix for name in names for suffix in (".csv", ".png")))
-    for place, name in enumerate(names):
-        print(f"Experiment {place + 1} of {len(names)}: {name}")
-        table = bi.reproduce(name, quick=arguments.quick, executor=arguments.workers, **given(arguments, ["seed"]))
+    if arguments.name:
+        experiments = {arguments.name: [picture(arguments.name)]}
+    else:
+        experiments = {name: [picture(name), *figures_of(name)] for name in FAMILIES if figures_of(name)}
+    out = _out(
+        arguments, *(one.name + end for some in experiments.values() for one in some for end in (".csv", ".png"))
+    )
+    options = given(arguments, ["quick", "seed", "gumbel_constant"])
+    for place, (name, pictures) in enumerate(experiments.items()):
+        print(f"Experiment {place + 1} of {len(experiments)}: {pictures[0].name}")
+        table = bi.reproduce(name, executor=arguments.workers, **options)
         with staged(out) as drafts:
-            write_figure(plot_experiment(name, table), drafts / f"{name}.png")
-            write_csv(table, drafts / f"{name}.csv")
+            for one in pictures:
+                write_figure(plot_picture(one, rows := one.rows(table)), drafts / f"{one.name}.png")
+                write_csv(rows, drafts / f"{one.name}.csv")

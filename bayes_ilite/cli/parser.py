@@ -198,7 +198,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     calibrate.add_argument("--runs", type=int, default=200, metavar="N", help="default 200")
     reproduce = command("reproduce", "Redraw the paper's figures, with their numbers.", "workers", out="figures")
-    names = "batches, demonstrators, amplification, draws, windows, mismatch or prior (default: all)"
+    names = (
+        "a figure's number, 1 to 22, or a family: batches, demonstrators, amplification, draws, windows, mismatch or "
+        "prior (default: all of these); or posterior, our own figure, which is slow"
+    )
     reproduce.add_argument("name", nargs="?", help=names)
     reproduce.add_argument("--quick", action="store_true", help="a few short trajectories")
+    reproduce.add_argument(
+        "--gumbel-constant", type=values.number, metavar="X", help="Boltzmann-Gumbel's constant (default 1)"
+    )
     return parser

@@ -1,7 +1,6 @@
 """Plots of the studies' results. Each returns its figure."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -11,8 +10,6 @@ from bayes_ilite.reporting.fit_plots import chosen_arms, plot_gaps
 from bayes_ilite.reporting.style import BLUE, GREEN, GREY, RED, literal
 from bayes_ilite.studies.calibration import Calibration
 from bayes_ilite.studies.comparison import Comparison
-from bayes_ilite.studies.paper.experiments import CONDITIONING
-from bayes_ilite.studies.paper.reproduce import FAMILIES
 from bayes_ilite.studies.sensitivity import AS_STATED, Sensitivity
 
 _BINS = 10
@@ -110,31 +107,4 @@ def plot_calibration(result: Calibration) -> Figure:
         middle = np.mean(ax.get_xlim())
         ax.axline((middle, middle), slope=1, color="black", linewidth=0.6, linestyle="--")
     style.legend_above(figure, cells[:1])
-    return figure
-
-
-def plot_experiment(name: str, table: pd.DataFrame) -> Figure:
-    """A table from `reproduce`: a row of panels for each link and number of arms, a column for each measure."""
-    family, measures = FAMILIES[name], table["measure"].unique().tolist()
-    settings = list(table.groupby(["link", "arms"]))
-    size = 0.8 + 2.9 * len(measures), 1.4 + 1.9 * len(settings)
-    figure, axes = style.new_figure(len(settings), len(measures), *size, sharex=True, sharey=name == "prior")
-    series = table["series"].unique().tolist()
-    for ((link, arms), rows), line in zip(settings, axes, strict=True):
-        line[0].set_ylabel(", ".join([link] * (link != "both") + [f"K = {arms}"] * bool(arms)), fontweight="bold")
-        for measure, ax in zip(measures, line, strict=True):
-            for label, curve in rows[rows["measure"] == measure].groupby("series", sort=False):
-                look = style.series_style(series.index(label))
-                ax.fill_between(curve["x"], curve["lower"], curve["upper"], color=look["color"], alpha=0.2, linewidth=0)
-                ax.plot(curve["x"], curve["mean"], **look, label=label)
-            ax.set_xscale("log" if family.x == "round" else "linear")
-            if measure == CONDITIONING:
-                ax.set_yscale("log")
-    for measure, ax in zip(measures, axes[0], strict=True):
-        ax.set_title(measure, fontsize="medium")
-    figure.supxlabel(
-        f"{family.x}\n{family.title}: the paper's figure{'s' * (' ' in family.figures)} {family.figures}",
-        fontsize="medium",
-    )
-    style.legend_above(figure, list(axes.flat), 4)
     return figure

@@ -69,12 +69,25 @@ def test_ilite_gives_back_the_simulated_truth():
         ("compare sim/log.csv --policy thompson --checkpoints 2 --draws 200", 4),
         ("sensitivity sim/log.csv --policy phi --factors 2 --policies psi --draws 200 --workers 1", 2),
         ("calibrate --policy phi --arms 3 --rounds 40 --runs 10 --draws 100 --workers 1", 3),
-        ("reproduce --quick", 14),
     ],
 )
 def test_commands_write_their_results(tmp_path, line, files):
     assert command(f"{line} --seed 0 --out out") == 0
     assert len([path for path in (tmp_path / "out").iterdir() if path.stat().st_size > 50]) == files
+
+
+def test_reproduce_writes_every_family_and_figure_and_a_figure_alone_has_the_same_numbers(tmp_path):
+    def written(folder):
+        return {path.name for path in (tmp_path / folder).iterdir() if path.stat().st_size > 50}
+
+    assert command("reproduce --quick --gumbel-constant 1/2 --out all") == 0
+    families = ["batches", "demonstrators", "amplification", "draws", "windows", "mismatch", "prior"]
+    names = [*families, *(f"figure-{number:02}" for number in range(1, 23))]
+    assert written("all") == {name + end for name in names for end in (".csv", ".png")}
+    assert command("reproduce 2 --quick --gumbel-constant 1/2 --out one") == 0
+    assert written("one") == {"figure-02.csv", "figure-02.png"}
+    pd.testing.assert_frame_equal(alone := pd.read_csv("one/figure-02.csv"), pd.read_csv("all/figure-02.csv"))
+    assert "Boltzmann-Gumbel, constant 0.5" in set(alone["series"])
 
 
 @pytest.mark.parametrize(
@@ -90,6 +103,8 @@ def test_commands_write_their_results(tmp_path, line, files):
         ("simulate --policy phi --means 0,1 --rounds 5 --out sim", "--overwrite"),
         ("report bad.csv", "not a saved fit"),
         ("reproduce everything --out out", "must be one of"),
+        ("reproduce 23 --out out", "from 1 to 22"),
+        ("reproduce 2 --gumbel-constant 0 --out out", "must be a positive number"),
         ("fly", "invalid choice"),
     ],
 )

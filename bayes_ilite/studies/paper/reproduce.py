@@ -1,64 +1,45 @@
-"""Running the paper's seven families of experiments."""
+"""Running the experiments behind a figure."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from bayes_ilite.errors import require_choice, require_whole
-from bayes_ilite.studies.paper import experiments
-from bayes_ilite.studies.paper.experiments import FULL, LINKS, MEANS, QUICK
+from bayes_ilite.errors import require_positive, require_whole
+from bayes_ilite.studies.paper.figures import FAMILIES, picture
+from bayes_ilite.studies.paper.plan import FULL, QUICK
 from bayes_ilite.studies.parallel import run_all
 
 
-@dataclass(frozen=True)
-class Family:
-    figures: str
-    title: str
-    x: str
-    function: Callable[..., pd.DataFrame]
-    settings: tuple[tuple[Any, ...], ...]
-
-
-_BY_ARMS, _BY_LINK, _BY_BOTH = tuple(product(MEANS)), tuple(product(LINKS)), tuple(product(MEANS, LINKS))
-FAMILIES = {
-    "batches": Family("1, 6 and 7", "Batch frequencies", "threshold γ", experiments.batches, _BY_BOTH),
-    "demonstrators": Family(
-        "2 and 15 to 20", "Other demonstrators at γ = 0.4", "round", experiments.demonstrators, _BY_ARMS
-    ),
-    "amplification": Family("3", "Error amplification", "probability q", experiments.amplification, _BY_LINK),
-    "draws": Family("4 and 5", "Auxiliary draws", "threshold γ", experiments.draws, _BY_BOTH),
-    "windows": Family("8 to 13", "Causal windows at γ = 0.2", "round", experiments.windows, _BY_BOTH),
-    "mismatch": Family("14", "Distance from v-LITE on the same history", "round", experiments.mismatch, _BY_ARMS),
-    "prior": Family("21 and 22", "One prior variance wrong, at γ = 0.2", "round", experiments.prior, _BY_LINK),
-}
-
-
 def reproduce(
-    name: str,
+    name: str | int,
     *,
     quick: bool = False,
     seed: int = 0,
+    gumbel_constant: float = 1.0,
     executor: Executor | int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """The numbers behind one family of the paper's figures: link, arms, measure, series, x, mean, lower, upper.
+    """The numbers behind one of the paper's figures, or a family of them.
+
+    The columns are link, arms, measure, series, x; the mean over the trajectories that count, with its 95% band from
+    lower to upper; and the number of those trajectories. A numbered figure adds each measure's panel, and the
+    auxiliary draws add median, median_lower and median_upper.
 
     Args:
-        name: "batches", "demonstrators", "amplification", "draws", "windows", "mismatch" or "prior".
+        name: A figure's number, from 1 to 22; a family, "batches", "demonstrators", "amplification", "draws",
+            "windows", "mismatch" or "prior"; or "posterior", which sets `fit` beside the closed form and is slow.
         quick: A few short trajectories, in place of the paper's 100.
+        gumbel_constant: The `constant` of `BoltzmannGumbel`, which the paper does not state.
         executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
     """
-    require_choice("the experiment", name, FAMILIES)
-    family = FAMILIES[name]
-    simulated = () if name == "amplification" else (QUICK if quick else FULL, require_whole("seed", seed, 0))
-    results = run_all(
-        family.function, [(*setting, *simulated) for setting in family.settings], name, executor, progress
-    )
+    wanted = picture(name)
+    require_positive("gumbel_constant", gumbel_constant)
+    plan = replace(QUICK if quick else FULL, seed=require_whole("seed", seed, 0), gumbel_constant=gumbel_constant)
+    function = partial(FAMILIES[wanted.family].function, plan=plan)
+    results = run_all(function, wanted.settings(), wanted.name, executor, progress)
     for result in results:
         if isinstance(result, BaseException):
             raise result
-    return pd.concat(results, ignore_index=True)
+    return wanted.rows(pd.concat(results, ignore_index=True))
