@@ -31,9 +31,12 @@ def require_whole(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def require_positive(name: str, value: Any) -> None:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+def require_positive(name: str, value: Any) -> float:
+    """An array of one number will do."""
+    number = value.item() if getattr(value, "size", None) == 1 else value
+    if not isinstance(number, numbers.Real) or not 0 < float(number) < math.inf:
         raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(number)
 
 
 def require_share(name: str, value: Any) -> float:

@@ -28,7 +28,7 @@ class _OnSampleMeans:
     noise_variance: float = 1.0
 
     def __post_init__(self) -> None:
-        require_positive("noise_variance", self.noise_variance)
+        object.__setattr__(self, "noise_variance", require_positive("noise_variance", self.noise_variance))
 
     def decide(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         return _player(self, history.horizon, history.pulls.shape[1]).decide(history)
@@ -60,7 +60,7 @@ class BoltzmannGumbel(_OnSampleMeans):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive("Boltzmann-Gumbel's constant", self.constant)
+        object.__setattr__(self, "constant", require_positive("Boltzmann-Gumbel's constant", self.constant))
 
     def _rule(self, horizon: int) -> dict[str, Any]:
         return {"policy": "gumbel", "temperature": self.constant}

@@ -90,6 +90,15 @@ def test_the_demonstrators_are_learners(demonstrator, learner):
     np.testing.assert_allclose(bi.replay(run.log, demonstrator, run.rewards).probabilities, run.probabilities)
 
 
+@pytest.mark.parametrize("demonstrator", [bi.Maillard, bi.BoltzmannGumbel, bi.UCB, bi.Elimination])
+def test_a_demonstrators_noise_variance_may_be_an_array_of_one_number(demonstrator):
+    plain, *arrays = (bi.simulate(demonstrator(v), MEANS, 60, seed=0) for v in (2, np.array(2.0), np.array([2.0])))
+    for run in arrays:
+        np.testing.assert_array_equal(run.probabilities, plain.probabilities)
+    with pytest.raises(bi.InputError, match="noise_variance must be a positive number"):
+        demonstrator(np.array([1.0, 2.0]))
+
+
 @pytest.mark.parametrize("fields", [{"rewards": "bernoulli"}, {"prior_covariance": np.eye(2)}])
 def test_a_bonus_reaches_thompson_sampling_that_is_integrated_exactly(fields):
     learner = bi.Learner("thompson", bonus=1.0, **fields)

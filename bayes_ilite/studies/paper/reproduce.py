@@ -35,8 +35,8 @@ def reproduce(
         executor: A `concurrent.futures` executor or a number of processes; by default, one a core.
     """
     wanted = picture(name)
-    require_positive("gumbel_constant", gumbel_constant)
-    plan = replace(QUICK if quick else FULL, seed=require_whole("seed", seed, 0), gumbel_constant=gumbel_constant)
+    constant = require_positive("gumbel_constant", gumbel_constant)
+    plan = replace(QUICK if quick else FULL, seed=require_whole("seed", seed, 0), gumbel_constant=constant)
     function = partial(FAMILIES[wanted.family].function, plan=plan)
     results = run_all(function, wanted.settings(), wanted.name, executor, progress)
     for result in results:
