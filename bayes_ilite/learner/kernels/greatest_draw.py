@@ -138,13 +138,17 @@ def next_node(
 
 
 @inner
-def _two_arms(mean: Matrix, sd: Matrix, z: Vector, log_p: Matrix, slope: Matrix) -> None:
-    """p = Φ(±z), with z = (μ₀ − μ₁) / √(σ₀² + σ₁²). `slope` is that of ln Φ."""
-    for i in range(len(z)):
-        z[i] = (mean[0, i] - mean[1, i]) / math.sqrt(sd[0, i] ** 2 + sd[1, i] ** 2)
-    for a in range(2):
-        for i in range(len(z)):
-            log_p[a, i], slope[a, i] = normal_log_cdf((1 - 2 * a) * z[i])
+def _two_arms(mean: Matrix, sd: Matrix, log_p: Matrix, kept: Matrix) -> None:
+    """p = Φ(±z), with z = (μ₀ − μ₁) / s and s² = σ₀² + σ₁². `kept` has rows for 1/s, z, both slopes and both ln Φ."""
+    precision, z = kept[0], kept[1]
+    for row in range(len(z)):
+        precision[row] = 1 / math.sqrt(sd[row, 0] ** 2 + sd[row, 1] ** 2)
+        z[row] = (mean[row, 0] - mean[row, 1]) * precision[row]
+    for row in range(len(z)):
+        first, second = normal_log_cdf(z[row]), normal_log_cdf(-z[row])
+        (kept[4, row], kept[2, row]), (kept[5, row], kept[3, row]) = first, second
+    for row in range(len(z)):
+        log_p[row, 0], log_p[row, 1] = kept[4, row], kept[5, row]
 
 
 @inner
@@ -179,12 +183,16 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
     """(row, arm) ln p. An unlikely arm is right to about 1e-9 absolutely, and relatively where it is `wanted`.
 
     The rest is for `backward`. `kept` is (block, arm, lane): each arm's mass on the shared grid, or −1
-    if it had its own; with two arms, the slope of ln Φ. Then come each block's first node, the
+    if it had its own; with two arms, see `_two_arms`. Then come each block's first node, the
     (node, lane) places and weights times Π F, and the (node, arm, lane) hazards.
     """
     if mean.shape != sd.shape or mean.shape != wanted.shape:
         raise ValueError("the means and their sd differ in shape")
     rows, arms = mean.shape
+    if arms == 2:
+        log_p, kept = np.empty((rows, 2)), np.empty((1, 6, rows))
+        _two_arms(mean, sd, log_p, kept[0])
+        return log_p, kept, np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0))
     blocks, lanes = split(rows)
     log_p, kept, node_starts = np.empty((rows, arms)), np.empty((blocks, arms, lanes)), np.empty(blocks + 1, np.int64)
     mu, sigma, precision = np.empty((arms, lanes)), np.empty((arms, lanes)), np.empty((arms, lanes))
@@ -193,11 +201,11 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
     growth, rising, total = np.empty(lanes), np.empty(lanes), np.empty(lanes)
     scratch, node_starts[0] = np.empty((4, arms)), 0
     for block in range(blocks):
-        node_starts[block + 1] = node_starts[block]
-        if arms > 2:
-            load(mean, block, mu)
-            load(sd, block, sigma)
-            node_starts[block + 1] += _lay_grid(mu, sigma, starts[block], scales[block], spacings[block], total)
+        load(mean, block, mu)
+        load(sd, block, sigma)
+        node_starts[block + 1] = node_starts[block] + _lay_grid(
+            mu, sigma, starts[block], scales[block], spacings[block], total
+        )
     nodes = node_starts[blocks]
     places, weights, hazards = np.empty((nodes, lanes)), np.empty((nodes, lanes)), np.empty((nodes, arms, lanes))
 
@@ -205,10 +213,6 @@ def forward(mean: Matrix, sd: Matrix, wanted: MarkMatrix) -> tuple[Matrix, Cube,
         load(mean, block, mu)
         load(sd, block, sigma)
         mass, start, scale, spacing = kept[block], starts[block], scales[block], spacings[block]
-        if arms == 2:
-            _two_arms(mu, sigma, total, found, mass)
-            store(found, block, log_p)
-            continue
         for i in range(lanes):
             growth[i], rising[i], total[i] = exp(spacing[i]), 1.0, 0.0
         for a in range(arms):
@@ -246,8 +250,11 @@ def backward(
 
     The case b = a follows from Σ p = 1.
     """
-    rows, (blocks, arms, lanes) = len(mean), kept.shape
+    (rows, arms), (blocks, _, lanes) = mean.shape, kept.shape
     d_mean, d_sd, scratch = np.empty((rows, arms)), np.empty((rows, arms)), np.empty((4, arms))
+    if arms == 2:
+        _two_arms_backward(sd, kept[0], d_log_p, d_mean, d_sd)
+        return d_mean, d_sd
     mu, sigma, d_log = np.empty((arms, lanes)), np.empty((arms, lanes)), np.empty((arms, lanes))
     d_mass, d_mu, d_sigma = np.empty((arms, lanes)), np.empty((arms, lanes)), np.empty((arms, lanes))
     plain, weighted = np.empty(lanes), np.empty(lanes)
@@ -255,41 +262,35 @@ def backward(
         load(mean, block, mu)
         load(sd, block, sigma)
         load(d_log_p, block, d_log)
-        if arms == 2:
-            _two_arms_backward(mu, sigma, kept[block], d_log, d_mu, d_sigma)
-        else:
-            mass = kept[block]
-            for a in range(arms):
-                for i in range(lanes):
-                    d_mass[a, i] = d_log[a, i] / mass[a, i] if mass[a, i] > 1e-200 else 0.0
-                    d_mu[a, i], d_sigma[a, i] = 0.0, 0.0
-            for node in range(node_starts[block], node_starts[block + 1]):
-                _add_node_backward(
-                    mu, places[node], weights[node], hazards[node], d_mass, plain, weighted, d_mu, d_sigma
-                )
-            for a in range(arms):
-                for i in range(lanes):
-                    d_sigma[a, i] /= sigma[a, i]
-            for a in range(arms):
-                for i in range(lanes):
-                    if mass[a, i] < 0:
-                        _unlikely_arm(a, i, mu, sigma, scratch)
-                        for b in range(arms):
-                            d_mu[b, i] += d_log[a, i] * scratch[0, b]
-                            d_sigma[b, i] += d_log[a, i] * scratch[1, b]
+        mass = kept[block]
+        for a in range(arms):
+            for i in range(lanes):
+                d_mass[a, i] = d_log[a, i] / mass[a, i] if mass[a, i] > 1e-200 else 0.0
+                d_mu[a, i], d_sigma[a, i] = 0.0, 0.0
+        for node in range(node_starts[block], node_starts[block + 1]):
+            _add_node_backward(mu, places[node], weights[node], hazards[node], d_mass, plain, weighted, d_mu, d_sigma)
+        for a in range(arms):
+            for i in range(lanes):
+                d_sigma[a, i] /= sigma[a, i]
+        for a in range(arms):
+            for i in range(lanes):
+                if mass[a, i] < 0:
+                    _unlikely_arm(a, i, mu, sigma, scratch)
+                    for b in range(arms):
+                        d_mu[b, i] += d_log[a, i] * scratch[0, b]
+                        d_sigma[b, i] += d_log[a, i] * scratch[1, b]
         store(d_mu, block, d_mean)
         store(d_sigma, block, d_sd)
     return d_mean, d_sd
 
 
 @inner
-def _two_arms_backward(mean: Matrix, sd: Matrix, slope: Matrix, d_log_p: Matrix, d_mean: Matrix, d_sd: Matrix) -> None:
-    for a in range(2):
-        for i in range(mean.shape[1]):
-            variance = sd[0, i] ** 2 + sd[1, i] ** 2
-            d_gap = (d_log_p[0, i] * slope[0, i] - d_log_p[1, i] * slope[1, i]) / math.sqrt(variance)
-            d_mean[a, i] = (1 - 2 * a) * d_gap
-            d_sd[a, i] = -d_gap * (mean[0, i] - mean[1, i]) * sd[a, i] / variance
+def _two_arms_backward(sd: Matrix, kept: Matrix, d_log_p: Matrix, d_mean: Matrix, d_sd: Matrix) -> None:
+    for row in range(len(sd)):
+        d_gap = (d_log_p[row, 0] * kept[2, row] - d_log_p[row, 1] * kept[3, row]) * kept[0, row]
+        d_variance = -d_gap * kept[0, row] * kept[1, row]
+        d_mean[row, 0], d_mean[row, 1] = d_gap, -d_gap
+        d_sd[row, 0], d_sd[row, 1] = d_variance * sd[row, 0], d_variance * sd[row, 1]
 
 
 @inner
