@@ -7,13 +7,10 @@ import xarray as xr
 from bayes_ilite.errors import listing
 from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.unknown import Unknown
-from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.results.mixing import LEAST_ESS, MOST_R_HAT, chains_agree, r_hat_and_ess
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.summary import Check
 
-MOST_R_HAT = 1.01
-_MOST_EXCUSED_R_HAT = 1.025
-LEAST_ESS = 400
 _MOST_DIAGNOSED = 500
 _VAST_BATCH = 100_000
 UNRELIABLE = "Do not rely on this fit yet."
@@ -54,22 +51,16 @@ def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
     for name, variable in variables.data_vars.items():
         entries = variable.to_numpy().reshape(chains, draws, -1)
         entries = entries[..., :: -(-entries.shape[2] // _MOST_DIAGNOSED)]
-        varying = [entry for entry in np.moveaxis(entries, 2, 0) if np.ptp(entry) > 0]
-        if varying:
-            # One chain is compared with itself, half against half.
-            halves = [entry if chains > 1 else entry[0, draws % 2 :].reshape(2, -1) for entry in varying]
-            r_hats = np.sort([float(arviz().rhat(entry)) for entry in halves])
-            # Among hundreds of well-mixed entries, chance alone takes a few just past the limit.
-            excused = len(r_hats) // 50 if r_hats[-1] <= _MOST_EXCUSED_R_HAT else 0
-            rows.append(
-                (name, r_hats[-1 - excused], np.min([float(arviz().ess(entry)) for entry in varying]), r_hats[-1])
-            )
-    table = pd.DataFrame(rows, columns=["variable", "judged", "ess", "r_hat"])
-    judged, r_hat = np.max(table.pop("judged").to_numpy()), np.max(table["r_hat"].to_numpy())
+        varying = np.moveaxis(entries, 2, 0)[np.ptp(entries.astype(float), axis=(0, 1)) > 0]
+        if len(varying):
+            r_hats, sizes = r_hat_and_ess(varying)
+            rows.append((name, chains_agree(r_hats), sizes.min(), r_hats.max()))
+    table = pd.DataFrame(rows, columns=["variable", "agreed", "ess", "r_hat"])
+    agreed, r_hat = table.pop("agreed").all(), np.max(table["r_hat"].to_numpy())
     ess, divergences = np.min(table["ess"].to_numpy()), int(diverging.sum())
     problems = []
     longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
-    if not judged <= MOST_R_HAT:
+    if not agreed:
         problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
     if not ess >= LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
