@@ -18,8 +18,14 @@ from bayes_ilite.results.variables import dataset, parameter_variables, unknown_
 PRIOR_DRAWS = 500
 
 
+def _gaps(references: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """From (episode, draw, arm) means, a row for each rival. ArviZ cannot take the reference's constant gap."""
+    episodes, arms = np.nonzero(np.arange(means.shape[2]) != references[:, None])
+    return means[episodes, :, references[episodes]] - means[episodes, :, arms]
+
+
 def _gap_variables(posterior: Posterior, final: np.ndarray, true: np.ndarray, shape: tuple[int, int]) -> xr.Dataset:
-    """From (episode, draw, arm) means. The reference's own gap is constant, which ArviZ cannot diagnose or plot."""
+    """From `_gaps`."""
     log, references = posterior.log, posterior.references
     episodes, arms = np.nonzero(np.arange(log.n_arms) != references[:, None])
     if log.n_episodes == 1:
@@ -27,18 +33,18 @@ def _gap_variables(posterior: Posterior, final: np.ndarray, true: np.ndarray, sh
     else:
         names = [" ".join(map(str, row)) for row in log.episodes.itertuples(index=False)]
         dim, labels = "episode_arm", [f"{names[e]}: {log.arms[arm]}" for e, arm in zip(episodes, arms, strict=True)]
-    gaps = {
-        name: ((dim,), (means[episodes, :, references[episodes]] - means[episodes, :, arms]).T.reshape(*shape, -1))
-        for name, means in (("final_gap", final), ("true_gap", true))
-    }
+    gaps = {name: ((dim,), rows.T.reshape(*shape, -1)) for name, rows in (("final_gap", final), ("true_gap", true))}
     return dataset(gaps, shape, {dim: labels})
 
 
 def posterior_group(posterior: Posterior) -> xr.Dataset:
     log = posterior.log
-    final, true = np.empty((2, log.n_episodes, posterior.n_draws, log.n_arms))
+    found = np.empty((2, log.n_episodes, log.n_arms - 1, posterior.n_draws))
     for episode, means in posterior.means(log.layout.step_starts[1:] - 1):
-        final[episode], true[episode] = means[0], posterior.true_means(episode)
+        found[:, episode] = [
+            _gaps(posterior.references[[episode]], x) for x in (means, posterior.true_means(episode)[None])
+        ]
+    final, true = found.reshape(2, -1, posterior.n_draws)
     gaps = _gap_variables(posterior, final, true, posterior.shape)
     return gaps.assign(parameter_variables(posterior, posterior.variables))
 
@@ -62,7 +68,8 @@ def prior_group(posterior: Posterior) -> xr.Dataset:
     values, size = posterior.values(parameters, np.arange(log.n_episodes)), (log.n_episodes, PRIOR_DRAWS, log.n_arms)
     world = beliefs.world_prior(values).colour(rng.standard_normal(size))
     final = beliefs.at_latent(values, pulls, world + rng.standard_normal(size) / np.sqrt(np.maximum(pulls, 1)))[0]
-    return _gap_variables(posterior, final, beliefs.true_means(values, world), shape).assign(shown)
+    final, true = (_gaps(posterior.references, means) for means in (final, beliefs.true_means(values, world)))
+    return _gap_variables(posterior, final, true, shape).assign(shown)
 
 
 def statistics_group(posterior: Posterior) -> xr.Dataset:
