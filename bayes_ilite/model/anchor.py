@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.laplace import Laplace, Linearised, inverse_world_root, weighed
+from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.rough_prior import RoughPrior
 
 _NUDGE = 0.01
 _MOST_STRETCHED = 12
+_MANY_EPISODES, _PROBES = 50, 32
 
 
 class Belief(NamedTuple):
@@ -52,6 +55,29 @@ class Anchor(NamedTuple):
     stretch: np.ndarray
     belief: Belief
     spread: np.ndarray
+
+
+class _Probes(NamedTuple):
+    """(probe, slot) points of the Laplace approximation, with (probe, episode) log densities and importance weights.
+
+    One probe at the mode is Laplace's method. Its small error in each episode adds up over many, so those get more.
+    """
+
+    white: np.ndarray
+    density: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def around(cls, laplace: Laplace, parameters: Parameters, here: Linearised) -> "_Probes":
+        episode, white = laplace.problem.epochs.episode, np.zeros((1, len(here.x)))
+        if laplace.problem.log.n_episodes >= _MANY_EPISODES and not laplace.problem.all_known:
+            white = np.random.default_rng(0).standard_normal((_PROBES // 2, len(here.x))).repeat(2, axis=0)
+            white[::2] *= -1
+        density = np.array([laplace.log_density(parameters, here.x + laplace.unwhiten(here.root, z)) for z in white])
+        ratio = density + [np.bincount(episode, z**2) / 2 for z in white]
+        # Normalised weights have a bias too, which is twice as large in each half of them.
+        halves = softmax(ratio.reshape(min(2, len(white)), -1, ratio.shape[1]), axis=1)
+        return cls(white, density, 2 * softmax(ratio, axis=0) - halves.reshape(ratio.shape) / len(halves))
 
 
 def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
@@ -136,7 +162,7 @@ def _marginal_slopes(
     problem, epochs, group, features = laplace.problem, laplace.problem.epochs, prior.group, prior.features
     base, inside = prior.parameters(points), laplace.evidence.inside
     unroot, world = inverse_world_root(problem.under(base)), laplace.world_of(here.x)
-    density, prior_gradient = laplace.log_density(base, here.x), laplace.prior_gradient(unroot, here.x)
+    prior_gradient, probes = laplace.prior_gradient(unroot, here.x), _Probes.around(laplace, base, here)
     found = []
     for k, direction in enumerate(features.direction):
         nudged = prior.parameters(points + _NUDGE * direction)
@@ -150,7 +176,9 @@ def _marginal_slopes(
         moved = here.x + laplace.unwhiten(here.root, _NUDGE * shift)
         if k < _MOST_STRETCHED:
             stretch = np.clip(np.log(laplace.linearise(nudged, moved).root.scale / here.root.scale) / _NUDGE, -1, 1)
-        gradient = (laplace.log_density(nudged, moved) - density) / _NUDGE + np.bincount(epochs.episode, stretch)
+        followed = (moved + laplace.unwhiten(here.root, white * np.exp(_NUDGE * stretch)) for white in probes.white)
+        rise = np.array([laplace.log_density(nudged, x) for x in followed]) - probes.density
+        gradient = (probes.weight * rise).sum(axis=0) / _NUDGE + np.bincount(epochs.episode, stretch)
         coupling[: epochs.n_world] += (unroot.swapaxes(1, 2) @ of_standard).ravel()
         absorbed = laplace.whiten_gradient(here.root, coupling)
         found.append(
