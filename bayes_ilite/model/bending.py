@@ -12,10 +12,12 @@ from bayes_ilite.model.rough_prior import RoughPrior
 
 # In posterior standard deviations: it is in the tails that a poor frame makes NUTS diverge.
 _REACH = 1.3
-_PAIRS_A_FEATURE = 3
+_PAIRS_A_FEATURE = 2
 _LEAST_PAIRS = 8
 # A few lighter points, in standard deviations, keep the curves from running away in a prior's long tail.
 _FAR, _FAR_WEIGHT = (3.0, 4.5, 6.0), 0.02
+# It takes only one arm's small prior variance to pin all the means.
+_LOW, _LOW_WEIGHT = (-3.0, -4.0), 0.2
 _MOST_ARMS = 8
 _RIDGE = 1e-2
 # A point counts by its marginal likelihood to this power, where that is below the anchor's.
@@ -50,8 +52,9 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         moves = moves @ features.measure[varied].T @ features.direction[varied]
         far = np.outer([*_FAR, *np.negative(_FAR)], sd)[:, varied & ~features.departs, None]
         far = (far * features.direction[varied & ~features.departs]).reshape(-1, 1, moves.shape[2])
-        importance = np.repeat([1, _FAR_WEIGHT], [len(moves), len(far)])[:, None]
-        moves = np.concatenate([moves, far.repeat(moves.shape[1], axis=1)])
+        low = _one_arm_low(anchor.belief.covariance, features.measure[varied & features.departs].argmax(axis=1))
+        importance = np.repeat([1, _FAR_WEIGHT, _LOW_WEIGHT], [len(moves), len(far), len(low)])[:, None]
+        moves = np.concatenate([moves, far.repeat(moves.shape[1], axis=1), low])
         errors = (_errors(laplace, prior, anchor, following, move, measure) for move in moves)
         misplaced, misscaled, narrowing, marginal = map(np.array, zip(*errors, strict=True))
         delta, group = moves @ measure[fitted].T, prior.group[episode]
@@ -97,6 +100,12 @@ def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
     return np.concatenate([moves, -moves])
 
 
+def _one_arm_low(covariance: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """(point, group, parameter) moves: each of these entries far down, and the others as they then tend to be."""
+    given = (covariance / np.sqrt(np.diagonal(covariance, 0, 1, 2))[..., None])[:, entries].swapaxes(0, 1)
+    return np.concatenate([score * given for score in _LOW])
+
+
 def _least_squares(terms: np.ndarray, group: np.ndarray, wanted: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(slot, term) coefficients, from (point, group, term) `terms` and (point, slot) `wanted` and `weight`."""
     found = np.empty((wanted.shape[1], terms.shape[2]))
@@ -118,11 +127,12 @@ def _errors(
     move, (mode, *_, root) = move[prior.group], anchor.here
     _, _, expected, _, stretch, _ = following.at(np.zeros(len(mode)), move @ measure.T)
     parameters = prior.parameters(anchor.points + move)
-    there = laplace.find_mode(parameters, mode + laplace.unwhiten(root, expected))
+    there = laplace.near_mode(parameters, mode + laplace.unwhiten(root, expected), anchor.here.log_q)
     is_level = following.level_slot == np.arange(len(mode))
     level = laplace.whiten(root, laplace.unwhiten(there.root, is_level))
-    misplaced, scale = laplace.whiten(root, there.x - mode) - expected, there.root.scale / root.scale
+    white, scale = laplace.whiten(root, there.x - mode), there.root.scale / root.scale
     tilt = np.where(is_level, 0, level / level[following.level_slot])
+    misplaced = white - tilt * white[following.level_slot] - expected
     marginal = np.bincount(prior.group, log_marginal(laplace, parameters, there))
     return np.array([misplaced, tilt]), np.log(scale) - stretch, 1 / scale, marginal
 

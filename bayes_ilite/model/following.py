@@ -1,7 +1,7 @@
 """How the Laplace approximation follows the parameters. With Δ their move from the anchor, by feature:
 
     stretched = position · exp(stretch·Δ)
-    white     = stretched + shift·curves + (tilt·curves) · the stretched coordinate of the episode's common level
+    white     = stretched + shift·curves + (tilt·curves) · the white coordinate of the episode's common level
 
 `curves` are two functions of each Δ, `first` and `second`.
 Δ and the curves have a row for each *group*: all the episodes, or each one.
@@ -73,7 +73,7 @@ class Following(NamedTuple):
     def undone(self, white: Any, delta: Any) -> Any:
         """The position. The common level's own tilt is 0."""
         found = self.at(white, delta)
-        return (white - found.shift - found.tilt * (white - found.shift)[self.level_slot]) / found.stretch
+        return (white - found.shift - found.tilt * white[self.level_slot]) / found.stretch
 
 
 @kernel("white", "log_jacobian", "shifts", "tilts", "log_stretches", "stretches", reorders_sums=True)
@@ -116,7 +116,7 @@ def _forward(
         total += log_stretches[slot]
     _exponentiate(log_stretches, stretches)
     for slot in range(slots):
-        level = position[level_slot[slot]] * stretches[level_slot[slot]]
+        level = position[level_slot[slot]] * stretches[level_slot[slot]] + shifts[level_slot[slot]]
         white[slot] = position[slot] * stretches[slot] + shifts[slot] + tilts[slot] * level
     log_jacobian[0] = total
     return white, log_jacobian, shifts, tilts, log_stretches, stretches
@@ -138,29 +138,30 @@ def _backward(
     shift: Cube,
     tilt: Cube,
     stretch: Matrix,
+    white: Vector,
     tilts: Vector,
     stretches: Vector,
     d_white: Vector,
     d_log_jacobian: Vector,
 ) -> tuple[Vector, Matrix, Matrix, Matrix]:
-    """A slot's shift has the gradient d_white, and its tilt d_white times the level."""
     (groups, features), slots = delta.shape, len(episode)
-    d_position, d_tilts, d_log_stretches = np.empty(slots), np.empty(slots), np.empty(slots)
+    d_position, d_log_stretches = np.empty(slots), np.empty(slots)
+    d_shifts, d_tilts = np.empty(slots), np.empty(slots)
     d_delta, d_first, d_second = np.empty(delta.shape), np.empty(delta.shape), np.empty(delta.shape)
     for slot in range(slots):
-        d_position[slot] = d_white[slot]
-        d_tilts[slot] = d_white[slot] * position[level_slot[slot]] * stretches[level_slot[slot]]
+        d_shifts[slot] = d_white[slot]
+        d_tilts[slot] = d_white[slot] * white[level_slot[slot]]
     for slot in range(slots):
-        d_position[level_slot[slot]] += tilts[slot] * d_white[slot]
+        d_shifts[level_slot[slot]] += tilts[slot] * d_white[slot]
     for slot in range(slots):
-        d_position[slot] *= stretches[slot]
+        d_position[slot] = d_shifts[slot] * stretches[slot]
         d_log_stretches[slot] = d_position[slot] * position[slot] + d_log_jacobian[0]
     for k in range(features):
         if groups == 1:
             d, a, b = 0.0, 0.0, 0.0
             for slot in range(slots):
-                a += shift[0, k, slot] * d_white[slot] + tilt[0, k, slot] * d_tilts[slot]
-                b += shift[1, k, slot] * d_white[slot] + tilt[1, k, slot] * d_tilts[slot]
+                a += shift[0, k, slot] * d_shifts[slot] + tilt[0, k, slot] * d_tilts[slot]
+                b += shift[1, k, slot] * d_shifts[slot] + tilt[1, k, slot] * d_tilts[slot]
                 d += stretch[k, slot] * d_log_stretches[slot]
             d_delta[0, k], d_first[0, k], d_second[0, k] = d, a, b
         else:
@@ -168,8 +169,8 @@ def _backward(
                 d_delta[e, k], d_first[e, k], d_second[e, k] = 0.0, 0.0, 0.0
             for slot in range(slots):
                 e = episode[slot]
-                d_first[e, k] += shift[0, k, slot] * d_white[slot] + tilt[0, k, slot] * d_tilts[slot]
-                d_second[e, k] += shift[1, k, slot] * d_white[slot] + tilt[1, k, slot] * d_tilts[slot]
+                d_first[e, k] += shift[0, k, slot] * d_shifts[slot] + tilt[0, k, slot] * d_tilts[slot]
+                d_second[e, k] += shift[1, k, slot] * d_shifts[slot] + tilt[1, k, slot] * d_tilts[slot]
                 d_delta[e, k] += stretch[k, slot] * d_log_stretches[slot]
     return d_position, d_delta, d_first, d_second
 

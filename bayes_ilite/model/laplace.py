@@ -26,6 +26,8 @@ _NUDGE = 1e-3
 # Past this, a one-sided difference is too rough to tell the free common level from the tightly held gaps.
 _LARGE_COUNT = 10_000
 _CELLS_AT_ONCE = 2_000_000
+# The squared length of a Newton step, in an episode's standard deviations, that needs no checking.
+_NEAR = 25.0
 
 
 class Linearised(NamedTuple):
@@ -112,22 +114,36 @@ class Laplace:
             here = self.linearise(parameters, x)
         return here
 
+    def near_mode(self, parameters: Parameters, x: np.ndarray, log_q: np.ndarray) -> Linearised:
+        """To within a Newton step, which it takes. `x` may be far off, but the mode's ln q is near this one."""
+        here = self.linearise(parameters, x)
+        white = self.whiten_gradient(here.root, here.gradient)
+        if np.bincount(self.problem.epochs.episode, white**2).max() < _NEAR:
+            return here._replace(x=x + self.unwhiten(here.root, white))
+        shares = np.exp(log_q)
+        guess = self._inverting(parameters, shares, 4 * shares * self.evidence.exposure, 1e-9)
+        return self.find_mode(parameters, self._best(parameters, x, guess))
+
     def first_guess(self, parameters: Parameters) -> np.ndarray:
         """Invert each epoch's smoothed shares. From zero, the mode of a long log is many Newton steps away."""
         problem, evidence = self.problem, self.evidence
         shares = (evidence.counts + 0.5 / problem.log.n_arms) / (evidence.exposure + 0.5)
-        shares /= shares.sum(axis=1, keepdims=True)
-        values = problem.under(parameters).values()
+        guess = self._inverting(parameters, shares / shares.sum(axis=1, keepdims=True), evidence.counts, 0.05)
+        # A user's own policy may be nothing like a link.
+        return self._best(parameters, np.zeros(problem.n_slots), guess)
+
+    def _best(self, parameters: Parameters, usual: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return other if self.log_density(parameters, other).sum() > self.log_density(parameters, usual).sum() else usual
+
+    def _inverting(self, parameters: Parameters, shares: np.ndarray, counts: np.ndarray, least: float) -> np.ndarray:
+        values = self.problem.under(parameters).values()
         for adjustment in reversed(self.parts.adjustments):
             if not adjustment.hides_tiny:
                 shares = adjustment.undo(values, shares)
         z = scores(self.parts.policy.link or link("phi"), np.clip(np.nan_to_num(shares), 1e-100, None))
-        precision = if_offered(values, np.minimum(evidence.counts, 1e4) * np.abs(1 - shares) + 0.05, 0)
+        precision = if_offered(values, np.minimum(counts, 1e4) * np.abs(1 - shares) + least, 0)
         # A heavy-tailed link is flat where its scores are large.
-        guess = self.least_squares(parameters, z, precision / (1 + (z / 8) ** 2))[0]
-        # A user's own policy may be nothing like a link.
-        density, at_zero = (self.log_density(parameters, x).sum() for x in (guess, np.zeros(problem.n_slots)))
-        return guess if density > at_zero else np.zeros(problem.n_slots)
+        return self.least_squares(parameters, z, precision / (1 + (z / 8) ** 2))[0]
 
     def least_squares(self, parameters: Parameters, z: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, Root]:
         """The Gaussian posterior given (epoch, arm) observations of (μ − κ) / σ, with each epoch's κ free."""
