@@ -20,6 +20,7 @@ from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.rough_prior import RoughPrior
+from bayes_ilite.model.walls import find_walls
 
 # In σ. The posterior spreads about this far behind a hard maximum's wall.
 _BEHIND_A_WALL = 1.0
@@ -66,8 +67,10 @@ class Coordinates:
 
     @cached_property
     def frame(self) -> Frame:
-        here = self.here
-        return Frame(here.x, here.root, np.linalg.inv(here.root.world), self._bent[0])
+        with _searching():
+            known = self.prior.parameters(self.prior.median)
+            here, walls = (self.here, None) if self.anchor else find_walls(self.laplace, known, self.here)
+        return Frame(here.x, here.root, np.linalg.inv(here.root.world), self._bent[0], walls)
 
     def delta(self, parameters: Parameters) -> Any:
         """What the frame follows; None if nothing."""

@@ -48,6 +48,22 @@ class Affine(NamedTuple):
         return pt.log(pt.diagonal(self.root, 0, -2, -1)).sum()
 
 
+class Warped(NamedTuple):
+    """The position goes through `warp`, and then through `straight`, whose Jacobian is the same everywhere."""
+
+    warp: Any
+    straight: Any
+
+    def place(self, position: Any) -> Any:
+        return self.straight.place(self.warp.place(position))
+
+    def locate(self, value: Any) -> Any:
+        return self.warp.locate(self.straight.locate(value))
+
+    def log_jacobian(self, position: Any) -> Any:
+        return self.warp.log_jacobian(position) + self.straight.log_jacobian(position)
+
+
 class PartlyCentred(NamedTuple):
     """For the subjects' deviations d, which follow the population's u and s (see learner/hierarchy.py).
 

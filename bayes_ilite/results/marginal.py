@@ -154,7 +154,7 @@ class _White:
         for i, position in enumerate(positions if positions.size else ()):
             if i == 0 or normals:
                 hidden, delta = self._at(at, i)
-                jacobian[i:] = self.coordinates.frame.log_jacobian(position, delta) - hidden.prior.log_determinant()
+            jacobian[i] = self.coordinates.frame.log_jacobian(position, delta) - hidden.prior.log_determinant()
             standard[i, -len(position) :] = hidden.prior.standardise(self.coordinates.frame.place(position, delta))
             at.latent[0, i] = hidden.stored(standard[i, -len(position) :])
         found = self.log_likelihood(at, self.problem.evidence)
