@@ -32,12 +32,14 @@ structref.define_proxy(_Held, _HeldType, ["arrays"])
 
 _HOLD = "def hold(arrays): return Held(arrays)"
 _CALL = """
-def call(held, position, keep):
+def call(held, position, steepening):
     found = graph(position, *held.arrays)
-    return found[0].item(), found[1], (found[2:] if keep else None)
+    return found[0].item(), steepening * found[1], found[2:]
 """
 
-Density = Callable[[np.ndarray, bool], tuple[float, np.ndarray, Any]]
+# From a position and a factor: the log density, its gradient times that factor, and the graph's other outputs.
+Evaluation = tuple[float, np.ndarray, Sequence[np.ndarray]]
+Density = Callable[[np.ndarray, float], Evaluation]
 
 
 class BindingLinker(NumbaLinker):
@@ -66,10 +68,7 @@ class Bindable:
         self.call = compiled("call", _CALL)
 
     def bind(self, data: Sequence[np.ndarray]) -> Density:
-        """`density(position, keep)` gives the log density, its gradient and, if asked, the graph's other outputs.
-
-        It runs without the lock. Each thread should bind its own, since it counts references to the data.
-        """
+        """The result runs without the lock. Each thread should bind its own, since it counts references to the data."""
         held = self.hold(tuple(data))
         # The compiled code itself, without Numba's search for it at every call: the position must be a plain vector.
-        return partial(self.call.compile((numba.typeof(held), numba.float64[::1], numba.boolean)), held)
+        return partial(self.call.compile((numba.typeof(held), numba.float64[::1], numba.float64)), held)

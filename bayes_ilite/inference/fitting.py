@@ -55,8 +55,8 @@ def fit(
         reference: The arm that gaps are measured from; by default each episode's most pulled.
         draws: Kept draws a chain, after `tune` warm-up draws.
         cores: How many chains run at once; by default as many as there are cores.
-        target_accept: NUTS's. By default it suits the model, and a run that diverges or does not
-            converge is repeated with more care.
+        target_accept: NUTS's. By default it suits the model, and a run that does not converge is lengthened or,
+            if it diverged, repeated with more care.
         resolution: The greatest relative growth of a pull count within one cell; 0 is the exact model.
         probability_draws: The number of draws that each logged probability is a frequency of, or 0 if
             they are exact or rounded. By default this is judged from the numbers; the Fit says how.

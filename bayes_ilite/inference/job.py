@@ -3,34 +3,26 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 
 import loky
 import numpy as np
 
 from bayes_ilite import limits
 from bayes_ilite.errors import InputError, require_seed, require_share, require_whole
-from bayes_ilite.inference import exact
-from bayes_ilite.inference.nuts import Plan, run_chains
+from bayes_ilite.inference import care, exact
+from bayes_ilite.inference.chains import Chains, Plan, Target
 from bayes_ilite.inference.own_evidence import has_own_evidence, keeping_positions, own_evidence
 from bayes_ilite.inference.target import Sampled
-from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.values import uncertain
 from bayes_ilite.model.parameters import require_in_range
 from bayes_ilite.model.precondition import one_blas_thread
 from bayes_ilite.model.problem import Problem
-from bayes_ilite.results.diagnostics import LEAST_ESS
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.record import OWN_LIKELIHOOD, Record
 
-# A second attempt costs several times the first, so for larger models that is the user's decision.
+# Starting again with smaller steps costs several times the first run, so for larger models that is the user's decision.
 _MOST_VALUES_REPEATED = 20_000_000
-# Past this, a model's first attempt has already taken small steps.
-_CAREFUL = 0.95
-# A third attempt is for short logs of batches, and costs up to this many times the second.
-_MOST_SLOTS_TRIED_THRICE, _MOST_WORK = 200, 10
-# NUTS stops a path at 1,023 steps, so past this many, smaller ones would not get as far.
-_LONG_PATH = 200
 
 
 @dataclass(frozen=True)
@@ -58,7 +50,7 @@ class Job:
         target_accept: float | None,
         progress: bool,
     ) -> "Job":
-        accept = _usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
+        accept = care.usual_accept(problem) if target_accept is None else require_share("target_accept", target_accept)
         plan = Plan(
             require_whole("chains", chains, 1),
             require_whole("draws", draws, 10),
@@ -75,7 +67,7 @@ class Job:
         return cls(
             problem,
             plan,
-            may_repeat=target_accept is None and 2000 <= kept <= _MOST_VALUES_REPEATED / problem.n_slots,
+            may_repeat=target_accept is None and kept >= 2000,
             references=problem.log.layout.references(reference),
             seeds=np.random.SeedSequence(require_seed(seed)).generate_state(3),
             cores=loky.cpu_count() if cores is None else require_whole("cores", cores, 1),
@@ -92,7 +84,7 @@ class Job:
         return deque(self.attempts(sampled), maxlen=1)[0]
 
     def attempts(self, sampled: Sampled) -> Iterator[Fit]:
-        """A fit and, while the last has not converged, up to two more careful ones."""
+        """A fit and, while the last has not converged, a longer one and then up to two more careful ones."""
         problem, blueprint = self.problem, sampled.blueprint
         target, prior = sampled.target(), sampled.prior(int(self.seeds[2]))
         # Keeping the positions doubles the memory that the draws take.
@@ -115,59 +107,35 @@ class Job:
             soft_floor=problem.evidence.apart is not None,
         )
 
-        def attempt(plan: Plan, record: Record) -> Fit:
+        def fit_of(chains: Chains, attempt: int) -> Fit:
+            (latent, *kept), plan = chains.kept, chains.plan
             with one_blas_thread():
-                (latent, *kept), statistics = run_chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
-                if weighed:
-                    record = replace(record, log_evidence=own_evidence(sampled, target, kept.pop(), int(self.seeds[0])))
+                own = own_evidence(sampled, target, kept.pop(), int(self.seeds[0])) if weighed else ()
+            noted = replace(record, target_accept=plan.target_accept, attempts=attempt, log_evidence=own)
             if sampled.leaves_out_world:
                 shape = (plan.chains, plan.draws, problem.n_slots)
                 latent = np.random.default_rng(self.seeds[1:]).standard_normal(shape, np.float32)
             drawn = sampled.labelled(dict(zip(sampled.kept, kept, strict=True)), latent.shape[:2])
-            found = (latent, drawn, prior, statistics, self.references, record, int(self.seeds[0]))
+            found = (latent, drawn, prior, chains.statistics, self.references, noted, int(self.seeds[0]))
             posterior = Posterior(problem.log, problem.learner, problem.epochs, *found)
             for name in blueprint.sources:
                 require_in_range(name, posterior.parameters[name], problem, "posterior")
             return Fit(posterior)
 
-        is_small = problem.log.batch_labels is not None and problem.n_slots <= _MOST_SLOTS_TRIED_THRICE
-        plan = self.plan
-        yield (last := attempt(plan, record))
-        for number, revised in enumerate([_second_attempt, _third_attempt][: self.may_repeat * (1 + is_small)], 2):
-            if last.diagnose().ok or (number > 2 and last.posterior.statistics["n_steps"].mean() > _LONG_PATH):
-                return
-            plan = revised(plan, last)
-            yield (last := attempt(plan, replace(record, target_accept=plan.target_accept, attempts=number)))
+        numbers, chains = count(1), self._chains(target, self.plan)
+        yield (last := fit_of(chains, next(numbers)))
+        if not self.may_repeat or last.diagnose().ok:
+            return
+        if not care.diverged(last):
+            with one_blas_thread():
+                chains.lengthen(care.lengthening(last))
+            yield (last := fit_of(chains, next(numbers)))
+        if small and care.diverged(last):
+            chains = self._chains(target, care.with_smaller_steps(chains.plan))
+            yield (last := fit_of(chains, next(numbers)))
+        if care.needs_a_set_step(last):
+            yield fit_of(self._chains(target, care.with_a_set_step(chains.plan, last)), next(numbers))
 
-
-def _usual_accept(problem: Problem) -> float:
-    """Smaller steps where the whitening is furthest from exact."""
-    parts = problem.learner.parts
-    doubts = [NUMBERS[name].target_accept if name in NUMBERS else 0.985 for name in uncertain(problem.learner)]
-    # An arm left out of a large batch is behind a steep wall.
-    walled = problem.log.batch_labels is not None and (problem.evidence.counts == 0).any()
-    return max(
-        0.92 * walled, *doubts, *(part.target_accept for part in (parts.beliefs, parts.policy, *parts.adjustments))
-    )
-
-
-def _diverged(fit: Fit) -> bool:
-    return bool(fit.posterior.statistics["diverging"].sum() > fit.posterior.divergences_excused)
-
-
-def _second_attempt(first: Plan, fit: Fit) -> Plan:
-    """A longer run meets more divergences, so it too takes smaller steps."""
-    careful = first.target_accept > _CAREFUL
-    if _diverged(fit):
-        thin, accept = (2, 0.998) if careful else (1, 0.99)
-    else:
-        thin, accept = 3, 0.99 if careful else max(first.target_accept, 0.9)
-    return first._replace(tune=2 * first.tune, target_accept=accept, thin=thin)
-
-
-def _third_attempt(second: Plan, fit: Fit) -> Plan:
-    """A few large batches put steep walls in the tails. Tuning seldom meets them, so the step is set outright."""
-    shrinkage = 5 if _diverged(fit) else 1.5
-    longer = np.clip(3 * LEAST_ESS / fit.diagnose().table["ess"].min(), 1, _MOST_WORK / shrinkage)
-    step = float(np.median(fit.posterior.statistics["step_size"])) / shrinkage
-    return second._replace(target_accept=0.99, thin=round(second.thin * longer), step_size=step)
+    def _chains(self, target: Target, plan: Plan) -> Chains:
+        with one_blas_thread():
+            return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress)

@@ -1,16 +1,15 @@
 """nutpie's NUTS on a compiled log density. It knows no model."""
 
 import ctypes
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_ilite.errors import InputError
-from bayes_ilite.inference.binding import Density
-from bayes_ilite.progress import progress_bar
-from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.inference.binding import Density, Evaluation
 
 # nutpie's names, and ArviZ's.
 _STATISTICS = {
@@ -23,135 +22,118 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "maxdepth_reached": "reached_max_treedepth",
 }
+# A draw is one of its path's points. After a longer path than this, evaluating it again hardly counts.
+_REMEMBERED = 16
+
+Statistics = dict[str, np.ndarray]
 
 
-class Target(NamedTuple):
-    """`make_density()` makes a Density, whose other outputs are kept in these `dtypes`.
+class Draw(NamedTuple):
+    """`number` counts from the chain's start. `force` is `steepening` times the gradient."""
 
-    Chains start within 1 of `centre`.
-    """
-
-    make_density: Callable[[], Density]
-    dtypes: Sequence[Any]
-    centre: np.ndarray
-
-    def start(self, seed: int) -> np.ndarray:
-        return self.centre + np.random.default_rng(seed).uniform(-1, 1, len(self.centre))
+    number: int
+    position: np.ndarray
+    force: np.ndarray
+    steepening: float
+    kept: Sequence[np.ndarray]
 
 
-class Plan(NamedTuple):
-    """`draws` are kept from each chain, one in every `thin`. A `step_size` overrides `target_accept`."""
+Taker = Callable[[Draw], None]
 
-    chains: int
-    draws: int
-    tune: int
-    target_accept: float
-    thin: int = 1
-    step_size: float | None = None
+
+class Stride(NamedTuple):
+    """A fixed leapfrog `step`, in units of each coordinate's `scale`."""
+
+    step: float
+    scale: np.ndarray
 
     @property
-    def steps(self) -> int:
-        return self.tune + self.draws * self.thin
+    def steepening(self) -> float:
+        """Leapfrog keeps a standard normal's energy exactly if its force is this many times the gradient.
+
+        So the step is limited only by the posterior's departure from a normal, and not by its dimension. NUTS stays
+        exact under any force, since it weighs a path's points by their true density.
+        """
+        return 2 / (1 + math.sqrt(1 - self.step**2))
 
 
-def run_chains(
-    target: Target, plan: Plan, seed: int, cores: int, progress: bool
-) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-    """The kept arrays and the sampler's statistics, each starting (chain, draw). Only the seed decides them."""
-    shape = (plan.chains, plan.draws)
-    kept = [np.empty((*shape, *np.shape(one)), dtype) for one, dtype in zip(_trial(target), target.dtypes, strict=True)]
-    chains = [_Chain(target, plan, [array[chain] for array in kept]) for chain in range(plan.chains)]
-    seeds, statistics = np.random.SeedSequence(seed).generate_state(plan.chains).tolist(), []
-    # Imports come before the bar starts its clock. nutpie would import ArviZ less quietly.
-    arviz()
-    with progress_bar(plan.chains * plan.steps, "Sampling", progress) as bar:
-        try:
-            for place, chain in enumerate(chains):
-                for waiting in range(place, min(place + cores, plan.chains)):
-                    chains[waiting].start(seeds[waiting])
-                while (found := chain.finish()) is None:
-                    bar.update(sum(other.done for other in chains) - bar.n)
-                statistics.append(found)
-        finally:
-            for chain in chains:
-                chain.cancel()
-    return kept, {name: np.stack([found[name] for found in statistics]) for name in statistics[0]}
+class Walker:
+    """One chain, as a series of nutpie's runs that each go on from the last draw. Give it an `error` to stop it."""
+
+    def __init__(self, density: Density, centre: np.ndarray, seed: np.random.SeedSequence) -> None:
+        self.density, self.position, self.rng, self.done = density, centre, np.random.default_rng(seed), 0
+        self.error: BaseException | None = None
+
+    def adapt(
+        self, start: Callable[[int], np.ndarray], draws: int, accept: float, depth: int, take: Taker
+    ) -> Statistics:
+        """nutpie's own warm-up, from the first finite point that `start` makes of a seed."""
+        run = _Run(self, draws, 1.0, np.ones(len(self.position)), take)
+        return run.statistics(start, tune=draws, target_accept=accept, maxdepth=depth)
+
+    def walk(self, stride: Stride, draws: int, take: Taker) -> Statistics:
+        """nutpie insists on one draw of warm-up, but adapts nothing in it."""
+        run, start = _Run(self, draws, stride.steepening, stride.scale**-2, take), self.position
+        return run.statistics(lambda _: start, tune=1, step_size_adapt_method=str(stride.step), step_size_jitter=0.0)
 
 
-class _Chain:
-    """A sampler of its own, since nutpie does not tell a callback which chain it serves."""
+class _Run:
+    """What nutpie calls back. It is given nothing to keep, since its trace is all in double precision."""
 
-    def __init__(self, target: Target, plan: Plan, kept: list[np.ndarray]) -> None:
-        self.target, self.plan, self.kept, self.density = target, plan, kept, target.make_density()
-        self.done, self.sampler = 0, cast(Any, None)
+    def __init__(self, walker: Walker, draws: int, steepening: float, mass: np.ndarray, take: Taker) -> None:
+        self.walker, self.draws, self.steepening, self.mass, self.take = walker, draws, steepening, mass, take
+        self.done, self.recent = 0, deque[tuple[np.ndarray, Evaluation]](maxlen=_REMEMBERED)
 
-    def start(self, seed: int) -> None:
+    def statistics(self, start: Callable[[int], np.ndarray], tune: int, **settings: Any) -> Statistics:
         import nutpie
         from nutpie.compiled_pyfunc import from_pyfunc
 
-        if self.sampler is not None:
-            return
-        plan, density, centre = self.plan, self.density, self.target.centre
-
-        def log_density(position: np.ndarray) -> Any:
-            return density(position, False)[:2]
-
-        compiled = from_pyfunc(
-            len(centre),
-            lambda: log_density,
-            lambda *_: self.record,
-            [],
-            [],
-            [],
-            make_initial_point_fn=self.target.start,
+        walker, trace = self.walker, None
+        model = from_pyfunc(
+            len(self.mass), lambda: self._log_density, lambda *_: self._record, [], [], [], make_initial_point_fn=start
         )
-        settings = {"draws": plan.draws * plan.thin, "tune": plan.tune, "target_accept": plan.target_accept}
-        fixed = {} if plan.step_size is None else {"step_size_adapt_method": str(plan.step_size)}
-        quiet = {"progress_bar": False, "blocking": False, "return_raw_trace": True}
-        self.sampler = nutpie.sample(compiled, seed=seed, chains=1, cores=1, **settings, **fixed, **quiet)
+        settings |= {"tune": tune, "draws": self.draws - tune, "seed": int(walker.rng.integers(2**32))}
+        sampler = nutpie.sample(
+            model, chains=1, cores=1, progress_bar=False, blocking=False, return_raw_trace=True, **settings
+        )
+        while trace is None and walker.error is None:
+            with suppress(TimeoutError):
+                trace = sampler.wait(timeout=0.2)
+        if trace is None:
+            sampler.cancel()
+        if walker.error is not None:
+            raise walker.error
+        if trace is None or self.done != self.draws:
+            raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
+        table = trace.get_arrow_trace()[1][0]
+        return {name: table.column(theirs).to_numpy() for theirs, name in _STATISTICS.items()}
 
-    def record(self, position: np.ndarray) -> dict[str, np.ndarray]:
-        """nutpie is given nothing to keep: its trace holds the warm-up too, all in double precision."""
-        draw, skipped = divmod(self.done - self.plan.tune, self.plan.thin)
+    def _log_density(self, position: np.ndarray) -> tuple[float, np.ndarray]:
+        found, is_first = self._evaluated(position), not self.recent
+        self.recent.appendleft((position, found))
+        # nutpie takes its mass matrix from the first gradient, and from nowhere else. It then asks again.
+        return found[0], self.mass if is_first else found[1]
+
+    def _evaluated(self, position: np.ndarray) -> Evaluation:
+        try:
+            return self.walker.density(position, self.steepening)
+        except Exception as error:
+            # nutpie would turn it into a panic.
+            self.walker.error = error
+            return -np.inf, self.mass, ()
+
+    def _record(self, position: np.ndarray) -> dict[str, np.ndarray]:
         # nutpie's thread would get a new Python thread state for every call, which costs as much as a gradient
         # and holds up the other chains. An extra claim on the state keeps it until the last draw.
         if self.done == 0:
             self.claim = ctypes.pythonapi.PyGILState_Ensure()
         self.done += 1
-        if self.done == self.plan.steps:
+        if self.done == self.draws:
             ctypes.pythonapi.PyGILState_Release(self.claim)
-        if draw >= 0 and not skipped:
-            for array, value in zip(self.kept, self.density(position, True)[2], strict=True):
-                array[draw] = value
+        walker, wanted = self.walker, position.tobytes()
+        remembered = (found for seen, found in self.recent if seen.tobytes() == wanted)
+        _, force, kept = next(remembered, None) or self._evaluated(position)
+        if walker.error is None:
+            self.take(Draw(walker.done, position, force, self.steepening, kept))
+        walker.position, walker.done = position, walker.done + 1
         return {}
-
-    def finish(self) -> dict[str, np.ndarray] | None:
-        """The statistics, or None if the chain is still running after a short wait."""
-        try:
-            table = self.sampler.wait(timeout=0.2).get_arrow_trace()[1][0]
-        except TimeoutError:
-            return None
-        plan, self.sampler = self.plan, None
-        if self.done != plan.steps:
-            raise RuntimeError("nutpie did not report each draw exactly once; this version of it is not supported")
-        found = {
-            name: table.column(theirs).to_numpy()[plan.tune :].reshape(-1, plan.thin)
-            for theirs, name in _STATISTICS.items()
-        }
-        return {
-            name: values.any(axis=1) if values.dtype == bool else values[:, 0].copy() for name, values in found.items()
-        }
-
-    def cancel(self) -> None:
-        if self.sampler is not None:
-            with suppress(Exception):
-                self.sampler.cancel()
-        self.sampler = None
-
-
-def _trial(target: Target) -> list[np.ndarray]:
-    for seed in range(100):
-        density, gradient, kept = target.make_density()(target.start(seed), True)
-        if np.isfinite(density) and np.isfinite(gradient).all():
-            return kept
-    raise InputError("the model's log density is not finite at any starting point; model.debug() shows which term")

@@ -1,12 +1,11 @@
 """The marginal likelihood of a model with the user's priors. A Fit holds no model, so it is found while sampling."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from bayes_ilite.inference.binding import Density
-from bayes_ilite.inference.nuts import Target
+from bayes_ilite.inference.binding import Density, Evaluation
+from bayes_ilite.inference.chains import Target
 from bayes_ilite.inference.target import Sampled
 from bayes_ilite.model.own_variables import prior_draws
 from bayes_ilite.results.bridge_sampling import log_integral
@@ -29,9 +28,9 @@ def keeping_positions(target: Target) -> Target:
     def make_density() -> Density:
         density = target.make_density()
 
-        def with_position(position: np.ndarray, keep: bool) -> Any:
-            found = density(position, keep)
-            return (*found[:2], (*found[2], position)) if keep else found
+        def with_position(position: np.ndarray, steepening: float) -> Evaluation:
+            value, force, kept = density(position, steepening)
+            return value, force, (*kept, position)
 
         return with_position
 
@@ -43,7 +42,7 @@ def own_evidence(sampled: Sampled, target: Target, positions: np.ndarray, seed: 
     problem, density, size = sampled.blueprint.problem, target.make_density(), positions.shape[2]
 
     def log_density(points: np.ndarray) -> np.ndarray:
-        return np.array([[density(np.ascontiguousarray(point, float), False)[0]] for point in points])
+        return np.array([[density(np.ascontiguousarray(point, float), 1.0)[0]] for point in points])
 
     leading = size - problem.n_slots + problem.log.n_arms * (problem.log.n_episodes == 1)
     leading = size if sampled.leaves_out_world else leading

@@ -10,8 +10,8 @@ from pytensor.graph import ancestors
 
 from bayes_ilite.compiled.ops import KernelOp
 from bayes_ilite.errors import InputError, listing
+from bayes_ilite.inference.chains import Target
 from bayes_ilite.inference.compiling import compile_density
-from bayes_ilite.inference.nuts import Target
 from bayes_ilite.model.build import Blueprint
 from bayes_ilite.model.distributions import ChoicesRV, WhitenedNormalRV
 from bayes_ilite.model.names import DERIVED, HIDDEN, KNOWN, own_names

@@ -126,7 +126,7 @@ def test_what_fit_samples_is_the_models_own_density(run):
     model = bi.build_model(run.log, VAGUE)
     point = random_point(model, np.random.default_rng(0), spread=1)
     density = Sampled(model, blueprint_of(model)).target().make_density()
-    value, gradient, _ = density(np.concatenate(list(point.values())), False)
+    value, gradient, _ = density(np.concatenate(list(point.values())), 1.0)
     assert value == pytest.approx(model.compile_logp(**PLAIN)(point), abs=1e-8)
     np.testing.assert_allclose(gradient, model.compile_dlogp(**PLAIN)(point), atol=1e-8)
 

@@ -1,0 +1,126 @@
+"""Chains side by side, and what they keep."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_ilite.errors import InputError
+from bayes_ilite.inference.binding import Density
+from bayes_ilite.inference.nuts import Draw, Statistics, Walker
+from bayes_ilite.inference.warm_up import warm_up
+from bayes_ilite.progress import progress_bar
+from bayes_ilite.results.arviz_compat import arviz
+
+# nutpie 0.16.8 keeps every position and gradient of a run, though it is told not to.
+_VALUES_A_RUN = 1_500_000
+
+
+class Target(NamedTuple):
+    """`make_density()` makes a Density, whose other outputs are kept in these `dtypes`.
+
+    Chains start within 1 of `centre`.
+    """
+
+    make_density: Callable[[], Density]
+    dtypes: Sequence[Any]
+    centre: np.ndarray
+
+    def start(self, seed: int) -> np.ndarray:
+        return self.centre + np.random.default_rng(seed).uniform(-1, 1, len(self.centre))
+
+
+class Plan(NamedTuple):
+    """`draws` are kept from each chain, one in every `thin`. A `step_size` overrides `target_accept` after warm-up."""
+
+    chains: int
+    draws: int
+    tune: int
+    target_accept: float
+    thin: int = 1
+    step_size: float | None = None
+
+
+class Chains:
+    """`kept` holds the target's other outputs, each starting (chain, draw). Only the seed decides them."""
+
+    def __init__(self, target: Target, plan: Plan, seed: int, cores: int, progress: bool) -> None:
+        self.plan, self.cores, self.progress, shape = plan, cores, progress, (plan.chains, plan.draws)
+        forms = zip(_trial(target), target.dtypes, strict=True)
+        self.kept = [np.empty((*shape, *np.shape(one)), dtype) for one, dtype in forms]
+        seeds = np.random.SeedSequence(seed).spawn(plan.chains)
+        self._chains = [_Chain(target, [array[k] for array in self.kept], seeds[k]) for k in range(plan.chains)]
+        self._run()
+
+    def lengthen(self, times: int) -> None:
+        """Go on until the chains are so many times as long, and keep as many draws as before, in the same arrays."""
+        self.plan = self.plan._replace(thin=times * self.plan.thin)
+        for chain in self._chains:
+            for array in chain.kept:
+                array[: len(array[::times])] = array[::times]
+        self._run()
+
+    @property
+    def statistics(self) -> Statistics:
+        """By (chain, draw). A draw has diverged if any of those that it stands for has."""
+        found: dict[str, Any] = {}
+        for name in self._chains[0].runs[0]:
+            values = np.array([np.concatenate([run[name] for run in chain.runs]) for chain in self._chains])
+            values = values.reshape(self.plan.chains, self.plan.draws, -1)
+            found[name] = values.any(axis=2) if values.dtype == bool else values[..., 0].copy()
+        return found
+
+    def _run(self) -> None:
+        plan, walkers = self.plan, [chain.walker for chain in self._chains]
+        before = sum(walker.done for walker in walkers)
+        total = sum(chain.end(plan) for chain in self._chains) - before
+        # Imports come before the bar starts its clock. nutpie would import ArviZ less quietly.
+        arviz()
+        with progress_bar(total, "Sampling", self.progress) as bar, ThreadPoolExecutor(self.cores) as pool:
+            try:
+                running = {pool.submit(chain.run, plan) for chain in self._chains}
+                while running:
+                    finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+                    for run in finished:
+                        run.result()
+                    bar.update(min(sum(walker.done for walker in walkers) - before, total) - bar.n)
+            except BaseException:
+                for walker in walkers:
+                    walker.error = walker.error or CancelledError()
+                raise
+
+
+class _Chain:
+    def __init__(self, target: Target, kept: list[np.ndarray], seed: np.random.SeedSequence) -> None:
+        self.start, self.kept, self.runs = target.start, kept, list[Statistics]()
+        self.walker, self.warm = Walker(target.make_density(), target.centre, seed), 0
+
+    def end(self, plan: Plan) -> int:
+        """How many draws it will have made, with its `warm` ones."""
+        return (self.warm or plan.tune) + plan.draws * plan.thin
+
+    def run(self, plan: Plan) -> None:
+        """What is left of the plan."""
+        if not self.runs:
+            self.stride = warm_up(self.walker, self.start, plan.tune, plan.target_accept)
+            self.stride = self.stride._replace(step=plan.step_size or self.stride.step)
+            self.warm = self.walker.done
+
+        def keep(draw: Draw) -> None:
+            place, skipped = divmod(draw.number - self.warm, plan.thin)
+            if not skipped:
+                for array, value in zip(self.kept, draw.kept, strict=True):
+                    array[place] = value
+
+        while left := self.end(plan) - self.walker.done:
+            at_once = max(10, _VALUES_A_RUN // len(self.stride.scale))
+            self.runs.append(self.walker.walk(self.stride, min(left, at_once), keep))
+
+
+def _trial(target: Target) -> Sequence[np.ndarray]:
+    for seed in range(100):
+        density, gradient, kept = target.make_density()(target.start(seed), 1.0)
+        if np.isfinite(density) and np.isfinite(gradient).all():
+            return kept
+    raise InputError("the model's log density is not finite at any starting point; model.debug() shows which term")
