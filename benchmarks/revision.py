@@ -1,6 +1,7 @@
 """This checkout beside an earlier commit, turn about in one run. Run nothing else meanwhile.
 
-REVISION names the commit. LOGS is how many logs each case has, by default 24.
+REVISION names the commit. LOGS is how many logs each small case has, by default 24. CASES picks cases, between
+semicolons. HORIZON_DATA names the folder of people's choices.
 """
 
 import json
@@ -31,8 +32,18 @@ CASES = {
         None,
         {"means": [0.045, 0.05, 0.052, 0.055], "batch_size": [3000] * 14, "counts": True},
     ),
-    "100 episodes": ("bi.Learner('thompson')", None, {"arms": 2, "rounds": 10, "episodes": 100}),
 }
+# These have three logs each.
+LARGE = {
+    "500 episodes": ("bi.Learner('thompson')", None, {"arms": 2, "rounds": 10, "episodes": 500}),
+    "K = 100": (
+        "bi.Learner('phi')",
+        None,
+        {"means": np.linspace(0, 1, 100), "batch_size": [10**4] * 30, "counts": True},
+    ),
+    "K = 50": ("bi.Learner('phi')", None, {"means": np.linspace(0, 1, 50), "rounds": 10**5}),
+}
+PEOPLE = "bi.Learner('thompson', prior_mean=50, prior_variance=78, noise_variance=64, lapse=bi.Unknown(0.1, 3))"
 # Reads a file's name and a learner from each line, and answers with the fit's time, ESS and verdict.
 WORKER = """
 import json, sys, time, warnings
@@ -59,13 +70,21 @@ def checkouts():
 
 
 def _write_log(folder, case, seed):
-    player, fitted, design = CASES[case]
+    player, fitted, design = (CASES | LARGE)[case]
     bi.simulate(eval(player), seed=seed, **design).log.to_frame().to_csv(folder / "log.csv", index=False)
     return str(folder / "log.csv"), fitted or player
 
 
+def _jobs(folder, case):
+    if case == "Horizon":
+        yield str(Path(os.environ["HORIZON_DATA"], "all_subjects.csv")), PEOPLE
+    else:
+        for seed in range(3 if case in LARGE else int(os.environ.get("LOGS", 24))):
+            yield _write_log(folder, case, seed)
+
+
 def warm():
-    """Least ESS of the final gaps a second, over the whole call, at the defaults: medians over the logs."""
+    """At the defaults, over the whole call: medians over the logs. `rate` is the final gaps' least ESS a second."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with checkouts() as (scratch, folders):
         # Python looks in the working folder first, so each worker imports its own checkout.
@@ -78,17 +97,20 @@ def warm():
             print(json.dumps([path, learner, options]), file=workers[name].stdin, flush=True)
             return json.loads(workers[name].stdout.readline())
 
-        for case in os.environ["CASES"].split(";") if "CASES" in os.environ else CASES:
+        for case in os.environ["CASES"].split(";") if "CASES" in os.environ else [*CASES, *LARGE, "Horizon"]:
             rows = []
-            for seed in range(int(os.environ.get("LOGS", 24))):
-                job = _write_log(scratch, case, seed)
+            for seed, job in enumerate(_jobs(scratch, case)):
                 for name in workers:
                     if seed == 0:
-                        ask(name, *job, draws=10)
+                        ask(name, *job, draws=10, tune=10)
                     rows.append((seed, name, *ask(name, *job)))
             table = pd.DataFrame(rows, columns=["seed", "name", "s", "ess", "ok"]).eval("rate = ess / s")
             by_log = table.pivot(index="seed", columns="name")
-            row = {"case": case, "ratio": np.median(by_log["rate"]["now"] / by_log["rate"]["earlier"])}
+            row = {
+                "case": case,
+                "rate ratio": np.median(by_log["rate"]["now"] / by_log["rate"]["earlier"]),
+                "times as fast": np.median(by_log["s"]["earlier"] / by_log["s"]["now"]),
+            }
             for name in workers:
                 row |= {f"{name} {key}": by_log[key][name].median() for key in ("s", "rate")}
                 row[f"{name} warns"] = len(by_log) - by_log["ok"][name].sum()
@@ -98,30 +120,45 @@ def warm():
             worker.communicate()
 
 
+def _in_new_process(scratch, folders, name, *arguments):
+    """Python's time with these arguments, in one checkout. What it compiles stays in `scratch`."""
+    caches = {
+        "NUMBA_CACHE_DIR": f"{scratch}/numba-{name}",
+        "PYTENSOR_FLAGS": f"base_compiledir={scratch}/pytensor-{name}",
+    }
+    start = time.perf_counter()
+    command = [sys.executable, "-W", "ignore", *arguments]
+    subprocess.run(command, cwd=folders[name], env=os.environ | caches, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
 def new_process():
     """Import, read and fit: with nothing compiled, then further kinds of model, then a new log with all on disk."""
     with checkouts() as (scratch, folders):
 
         def seconds(name, case, seed):
             path, learner = _write_log(scratch, case, seed)
-            caches = {
-                "NUMBA_CACHE_DIR": f"{scratch}/numba-{name}",
-                "PYTENSOR_FLAGS": f"base_compiledir={scratch}/pytensor",
-            }
             script = f"import bayes_ilite as bi; bi.fit(bi.read_log({path!r}), {learner}, seed=0, progress=False)"
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-W", "ignore", "-c", script], cwd=folders[name], env=os.environ | caches, check=True
-            )
-            return time.perf_counter() - start
+            return _in_new_process(scratch, folders, name, "-c", script)
 
-        for place, case in enumerate(list(CASES)[:4]):
+        for place, case in enumerate(CASES):
             found = {name: seconds(name, case, 1) for name in folders}
             yield {"case": case, "compiled before": "other kinds" if place else "nothing", **found}
-        for case in list(CASES)[:4]:
+        for case in CASES:
             times = pd.DataFrame([{name: seconds(name, case, seed) for name in folders} for seed in range(3, 8)])
             yield {"case": case, "compiled before": "this kind", **times.median()}
 
 
+def commands():
+    """In new processes: the demo with nothing compiled, and then `calibrate` with 200 runs of 100 rounds."""
+    with checkouts() as (scratch, folders):
+        cases = {
+            "demo": ["-m", "bayes_ilite", "demo", "--out", f"{scratch}/demo", "--force"],
+            "calibrate": ["-c", "import bayes_ilite as bi; bi.calibrate(bi.Learner('phi'), 4, 100, seed=0)"],
+        }
+        for case, arguments in cases.items():
+            yield {"case": case} | {name: _in_new_process(scratch, folders, name, *arguments) for name in folders}
+
+
 if __name__ == "__main__":
-    main(warm, new_process)
+    main(warm, new_process, commands)

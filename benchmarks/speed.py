@@ -124,6 +124,17 @@ def growth():
     return [row | {"ratio": row["s"] / rows[0]["s"]} for row in rows]
 
 
+def unknown_variance():
+    """K = 4, T = 2,000, warm, 100 logs: `Unknown(1, 4)` and the plain fit in turn."""
+    vague = bi.Learner("phi", prior_variance=bi.Unknown(1, 4))
+    logs, rows = [bi.simulate(PHI, MEANS, 2000, seed=seed).log for seed in range(100)], []
+    for log in [logs[0], *logs]:
+        (plain, _), (seconds, fit) = (timed(partial(bi.fit, log, x, seed=0, progress=False)) for x in (PHI, vague))
+        rows.append((seconds, seconds / plain, fit.posterior.record.attempts > 1, not fit.diagnose().ok))
+    seconds, ratio, repeated, warned = np.transpose(rows[1:])
+    return [{"s": np.median(seconds), "ratio": np.median(ratio), "repeated": repeated.sum(), "warned": warned.sum()}]
+
+
 def own_models():
     """K = 4, T = 2,000, warm: medians over 8 logs, and the ratio to the same log's `Unknown` twin or plain fit."""
     import pymc as pm
@@ -213,4 +224,4 @@ def closed_form():
 
 
 if __name__ == "__main__":
-    main(against_numpyro, against_pymc, growth, own_models, plain_pm_sample, start_up, closed_form)
+    main(against_numpyro, against_pymc, growth, unknown_variance, own_models, plain_pm_sample, start_up, closed_form)
