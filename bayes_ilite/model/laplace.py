@@ -116,13 +116,17 @@ class Laplace:
 
     def near_mode(self, parameters: Parameters, x: np.ndarray, log_q: np.ndarray) -> Linearised:
         """To within a Newton step, which it takes. `x` may be far off, but the mode's ln q is near this one."""
-        here = self.linearise(parameters, x)
-        white = self.whiten_gradient(here.root, here.gradient)
-        if np.bincount(self.problem.epochs.episode, white**2).max() < _NEAR:
-            return here._replace(x=x + self.unwhiten(here.root, white))
+        if found := self._in_one_step(parameters, x):
+            return found
         shares = np.exp(log_q)
         guess = self._inverting(parameters, shares, 4 * shares * self.evidence.exposure, 1e-9)
-        return self.find_mode(parameters, self._best(parameters, x, guess))
+        return self._in_one_step(parameters, guess) or self.find_mode(parameters, self._best(parameters, x, guess))
+
+    def _in_one_step(self, parameters: Parameters, x: np.ndarray) -> Linearised | None:
+        here = self.linearise(parameters, x)
+        white = self.whiten_gradient(here.root, here.gradient)
+        is_near = np.bincount(self.problem.epochs.episode, white**2).max() < _NEAR
+        return here._replace(x=x + self.unwhiten(here.root, white)) if is_near else None
 
     def first_guess(self, parameters: Parameters) -> np.ndarray:
         """Invert each epoch's smoothed shares. From zero, the mode of a long log is many Newton steps away."""

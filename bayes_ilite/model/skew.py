@@ -15,7 +15,7 @@ from bayes_ilite.model.warp import KNOTS, Warp, WarpAlong
 _SCORES = np.sinh(np.linspace(-1, 1, 801) * 5)
 _MOST_SCORE = 6.0
 # From about two standard deviations down, a step of the sampler moves a log prior variance less and less.
-_SLOWING = 0.25 + 0.75 * expit(1.5 * (KNOTS + 1.8))
+_SLOWING = 0.15 + 0.85 * expit(1.5 * (KNOTS + 2.4))
 
 
 class Skew(NamedTuple):
