@@ -1,5 +1,7 @@
 """Chains side by side, and what they keep."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
@@ -116,6 +118,9 @@ class _Chain:
         while left := self.end(plan) - self.walker.done:
             at_once = max(10, _VALUES_A_RUN // len(self.stride.scale))
             self.runs.append(self.walker.walk(self.stride, min(left, at_once), keep))
+            if left > at_once and platform.libc_ver()[0] == "glibc":
+                # Each run has a new thread, and glibc would hold on to what each of those had used.
+                ctypes.CDLL(None).malloc_trim(0)
 
 
 def _trial(target: Target) -> Sequence[np.ndarray]:
