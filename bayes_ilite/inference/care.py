@@ -12,7 +12,7 @@ from bayes_ilite.results.mixing import LEAST_ESS
 
 _WITH_A_WARP = 0.92
 # Chains are lengthened to give this many times the ESS that they need, within a limit.
-_MARGIN, _MOST_LENGTHENED = 1.4, 4
+_MARGIN, _MOST_LENGTHENED = 1.4, 6
 # Past this, a model's first attempt has already taken small steps.
 _CAREFUL = 0.95
 # A set step is for short logs of batches, and costs up to this many times the attempt before.
