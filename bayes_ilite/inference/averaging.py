@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.inference.job import Job
@@ -19,7 +19,16 @@ from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import Problem, pose
 from bayes_ilite.model.ruling_out import RuledOutError, without_opening
 from bayes_ilite.progress import progress_bar
-from bayes_ilite.results.average import NEGLIGIBLE, RULED_OUT, SAMPLED, UNSUPPORTED, Average, Candidate, pick
+from bayes_ilite.results.average import (
+    NEGLIGIBLE,
+    RULED_OUT,
+    SAMPLED,
+    UNSUPPORTED,
+    Average,
+    Candidate,
+    pick,
+    weights_of,
+)
 from bayes_ilite.results.fit import Fit, as_candidate
 from bayes_ilite.results.marginal import log_evidence
 from bayes_ilite.results.weighing import matters
@@ -27,6 +36,10 @@ from bayes_ilite.results.weighing import matters
 # A candidate is not sampled if the most that its log evidence could be is this far below another's.
 _NEGLIGIBLE = 7.0
 _CLEARLY_BETTER = 1.0
+# A candidate with at most this weight supplies no more of the draws, so it needs to make no more.
+_MINOR, _LEAST_DRAWS = 0.3, 100
+# A log evidence with a greater standard error is worth all the draws.
+_SURE_ENOUGH = 0.2
 
 
 def average(
@@ -54,16 +67,23 @@ def average(
     if not jobs:
         raise InputError(f"no candidate can be fitted: {found[0].reason}")
 
+    def rivals_of(k: int) -> list[Candidate]:
+        return [other for j, other in found.items() if j != k and other.status == SAMPLED]
+
     with progress_bar(len(jobs), "Fitting the candidates", progress) as bar:
         coordinates = {k: Coordinates(job.problem, {}) for k, job in jobs.items()}
         screened = {k: screen(coordinates[k]) for k in jobs}
+        rough = np.nan_to_num([screened[k].rough for k in jobs], neginf=-1e12)
+        likely_weight = dict(zip(jobs, softmax(rough), strict=True))
         for k in sorted(jobs, key=lambda k: -screened[k].rough):
-            rivals = [other for other in found.values() if other.status == SAMPLED]
-            if any(screened[k].at_most < other.log_evidence - _NEGLIGIBLE for other in rivals):
+            if any(screened[k].at_most < other.log_evidence - _NEGLIGIBLE for other in rivals_of(k)):
                 found[k] = Candidate(members[k], NEGLIGIBLE, screened[k].rough)
             else:
-                found[k] = _sampled(jobs[k], coordinates[k], rivals)
+                job = jobs[k] if likely_weight[k] > _MINOR else _brief(jobs[k])
+                found[k] = _sampled(job, coordinates[k], rivals_of(k))
             bar.update()
+        while (k := next((k for k in jobs if _was_too_brief(found[k], rivals_of(k))), -1)) >= 0:
+            found[k] = _sampled(jobs[k], coordinates[k], rivals_of(k))
     candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
     picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))
     return Fit(Average.of(learner, candidates, picks, _overlooked(posing, learner, candidates)))
@@ -103,6 +123,18 @@ def _posed(posing: Callable[[Learner], Problem], member: Learner) -> Problem | C
         return Candidate(member, UNSUPPORTED, np.nan, reason=str(reason))
     except RuledOutError as reason:
         return Candidate(member, RULED_OUT, reason=str(reason))
+
+
+def _brief(job: Job) -> Job:
+    return job.with_fewer(min(job.plan.draws, max(_LEAST_DRAWS, round(_MINOR * job.plan.draws))))
+
+
+def _was_too_brief(candidate: Candidate, rivals: list[Candidate]) -> bool:
+    if candidate.posterior is None or candidate.posterior.record.share == 1:
+        return False
+    is_doubtful = bool(candidate.trouble) or not candidate.standard_error <= _SURE_ENOUGH
+    is_short = weights_of([candidate, *rivals])[0] > candidate.posterior.record.share
+    return is_short or (is_doubtful and matters(candidate, rivals))
 
 
 def _sampled(job: Job, coordinates: Coordinates, rivals: list[Candidate]) -> Candidate:

@@ -41,7 +41,7 @@ def diverged(fit: Fit) -> bool:
 
 
 def _least_ess(fit: Fit) -> float:
-    return float(np.fmax(fit.diagnose().table["ess"].min(), 1))
+    return float(np.fmax(fit.diagnose().table["ess"].min(), 1)) / fit.posterior.record.share
 
 
 def lengthening(fit: Fit) -> int:

@@ -27,7 +27,7 @@ _MOST_VALUES_REPEATED = 20_000_000
 
 @dataclass(frozen=True)
 class Job:
-    """A problem and the options for it. `may_repeat` allows further attempts."""
+    """A problem and the options for it. `may_repeat` allows further attempts, and `share` is the Record's."""
 
     problem: Problem
     plan: Plan
@@ -36,6 +36,7 @@ class Job:
     seeds: np.ndarray
     cores: int
     progress: bool
+    share: float = 1.0
 
     @classmethod
     def checked(
@@ -74,6 +75,9 @@ class Job:
             progress=progress,
         )
 
+    def with_fewer(self, draws: int) -> "Job":
+        return replace(self, plan=self.plan._replace(draws=draws), share=draws / self.plan.draws)
+
     def inverted(self) -> Fit | None:
         with one_blas_thread():
             solution = exact.invert(self.problem)
@@ -105,6 +109,7 @@ class Job:
             prefix=blueprint.prefix,
             checksums=blueprint.checksums,
             soft_floor=problem.evidence.apart is not None,
+            share=self.share,
         )
 
         def fit_of(chains: Chains, attempt: int) -> Fit:

@@ -50,9 +50,15 @@ def pick(candidates: Sequence[Candidate], shape: tuple[int, int], seed: int) -> 
     return np.random.default_rng(seed).permutation(picks).reshape(shape)
 
 
+def _supplied(member: Posterior, picked: np.ndarray) -> np.ndarray:
+    """Which of its draws fill the `picked` places: those in the same places or, if it has fewer, evenly spaced ones."""
+    places = np.flatnonzero(picked)
+    return places if member.shape == picked.shape else np.arange(len(places)) * member.n_draws // len(places)
+
+
 @dataclass(frozen=True, eq=False)
 class Average(Posterior):
-    """Each draw is the one in the same place of some candidate's posterior. All share the log and the epochs.
+    """Each draw is one of some candidate's posterior. All share the log and the epochs.
 
     `learner` is the one that was stated, and `variables` are the parameters that every sampled candidate has.
     """
@@ -69,15 +75,16 @@ class Average(Posterior):
         first = next(iter(members.values()))
 
         def mixed(arrays: Sequence[Any]) -> np.ndarray:
-            result = np.array(arrays[0])
-            for k, values in zip(members, arrays, strict=True):
-                result[picks == k] = np.asarray(values)[picks == k]
+            result = np.empty((*picks.shape, *arrays[0].shape[2:]), arrays[0].dtype)
+            for (k, member), values in zip(members.items(), arrays, strict=True):
+                result[picks == k] = np.asarray(values)[np.unravel_index(_supplied(member, picks == k), member.shape)]
             return result
 
         shared = [
             name for name in shown[0].data_vars if all(_alike(shown[0][name], other.get(name)) for other in shown)
         ]
-        variables = {name: shown[0][name].copy(data=mixed([other[name] for other in shown])) for name in shared}
+        forms = shown[0].reindex(draw=np.arange(picks.shape[1]))
+        variables = {name: forms[name].copy(data=mixed([other[name] for other in shown])) for name in shared}
         statistics = {name: mixed([m.statistics[name] for m in members.values()]) for name in first.statistics}
         return cls(
             first.log,
@@ -88,7 +95,7 @@ class Average(Posterior):
             prior=xr.Dataset(),
             statistics=statistics | {PICKS: picks},
             references=first.references,
-            record=replace(first.record, cautions=tuple(cautions)),
+            record=replace(first.record, cautions=tuple(cautions), share=1.0),
             bridge_seed=first.bridge_seed,
             candidates=tuple(kept),
         )
@@ -108,9 +115,8 @@ class Average(Posterior):
 
     @cached_property
     def by_learner(self) -> list[tuple[Posterior, np.ndarray]]:
-        picks = self.statistics[PICKS].ravel()
-        whole = ((found.posterior, np.flatnonzero(picks == k)) for k, found in enumerate(self.candidates))
-        return [(member.only(places), places) for member, places in whole if member is not None]
+        whole = ((found.posterior, self.statistics[PICKS] == k) for k, found in enumerate(self.candidates))
+        return [(member.only(_supplied(member, picked)), np.flatnonzero(picked)) for member, picked in whole if member]
 
     @property
     def predicts(self) -> bool:

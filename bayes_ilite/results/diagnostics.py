@@ -45,8 +45,11 @@ def _shut_out(posterior: Posterior) -> list[str]:
 
 
 def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
-    """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds."""
-    diverging, cautions = posterior.statistics["diverging"], posterior.record.cautions
+    """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds.
+
+    A candidate with a share of an average's draws needs that share of its ESS, and R-hat − 1 goes as 1 / ESS.
+    """
+    diverging, cautions, share = posterior.statistics["diverging"], posterior.record.cautions, posterior.record.share
     rows, (chains, draws) = [], posterior.shape
     for name, variable in variables.data_vars.items():
         entries = variable.to_numpy().reshape(chains, draws, -1)
@@ -54,7 +57,7 @@ def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
         varying = np.moveaxis(entries, 2, 0)[np.ptp(entries.astype(float), axis=(0, 1)) > 0]
         if len(varying):
             r_hats, sizes = r_hat_and_ess(varying)
-            rows.append((name, chains_agree(r_hats), sizes.min(), r_hats.max()))
+            rows.append((name, chains_agree(1 + share * (r_hats - 1)), sizes.min(), r_hats.max()))
     table = pd.DataFrame(rows, columns=["variable", "agreed", "ess", "r_hat"])
     agreed, r_hat = table.pop("agreed").all(), np.max(table["r_hat"].to_numpy())
     ess, divergences = np.min(table["ess"].to_numpy()), int(diverging.sum())
@@ -62,7 +65,7 @@ def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
     longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
     if not agreed:
         problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
-    if not ess >= LEAST_ESS:
+    if not ess >= share * LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
     problems += _shut_out(posterior) or [longer] if problems else []
     if divergences > posterior.divergences_excused:

@@ -64,8 +64,14 @@ def _from_format_3(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
     return described | {"grain": {}, "table": None}, arrays
 
 
+def _from_format_4(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Contents:
+    """Every candidate had all its average's draws, which is a Record's default."""
+    return described, arrays
+
+
 MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], Contents]] = {
     1: _from_format_1,
     2: _from_format_2,
     3: _from_format_3,
+    4: _from_format_4,
 }

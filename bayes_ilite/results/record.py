@@ -30,6 +30,8 @@ class Record:
     soft_floor: bool = True
     # With its standard error, for a model with the user's priors, which is not kept.
     log_evidence: tuple[float, ...] = ()
+    # Its draws, as a share of those of the average that it is a candidate in. Its weight there is no greater.
+    share: float = 1.0
 
     @property
     def of_choices(self) -> bool:

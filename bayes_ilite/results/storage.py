@@ -29,7 +29,7 @@ from bayes_ilite.results.saved_table import decode_table, encode_table
 from bayes_ilite.results.variables import dataset, unknown_variables
 from bayes_ilite.version import __version__
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _VERSION_KEY = "bayes_ilite_format"
 _LOG_ARRAYS = (
     "actions",

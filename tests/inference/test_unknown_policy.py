@@ -14,6 +14,8 @@ from scipy import special, stats
 
 import bayes_ilite as bi
 from bayes_ilite.cli.main import main
+from bayes_ilite.inference import averaging
+from bayes_ilite.inference.screening import Screened
 from bayes_ilite.learner.candidates import candidates_of
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.bridge_sampling import log_integral
@@ -162,6 +164,40 @@ def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged)
         assert_same_posterior(draws[picks == k, rival][None], alone.gap_draws([200])[:, :, 0, rival])
     # The first pass is no evidence for a learner without a prior, and so for none.
     assert averaged.log.forced.nonzero()[0].tolist() == [0, 1, 2, 3]
+
+
+def test_minor_candidates_make_fewer_draws_and_none_is_used_twice(averaged):
+    members = [(found.posterior, weight) for found, weight in zip(*_weighed(averaged), strict=True) if found.posterior]
+    assert min(member.n_draws for member, _ in members) == 600
+    assert all(member.n_draws >= 2000 * weight for member, weight in members)
+    # A chain that stays put repeats its draw, so the average may repeat only as many as its members do.
+    repeats = sum(member.n_draws - _distinct(member) for member, _ in members)
+    assert _distinct(averaged.posterior) >= 2000 - repeats > 1000
+
+
+def _weighed(fit):
+    return fit.posterior.candidates, fit.posterior.weights
+
+
+def _distinct(posterior):
+    return len(np.unique(posterior.latent.reshape(posterior.n_draws, -1), axis=0))
+
+
+def test_a_candidate_that_the_screening_underrates_gets_all_its_draws(monkeypatch):
+    monkeypatch.setattr(averaging, "screen", lambda _: Screened(-np.inf, np.inf))
+    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 1000, seed=0).log
+    candidates, weights = _weighed(bi.fit(log, [bi.Learner("phi", lapse=x) for x in (0.9, 0.3, 0.8, 0.7)], **QUIET))
+    assert weights[1] > 0.99
+    assert candidates[1].posterior.n_draws == 2000
+
+
+def test_a_minor_candidate_needs_only_its_share_of_the_ess(averaged):
+    members = (found.posterior for found in averaged.posterior.candidates)
+    member = next(member for member in members if member and member.n_draws == 600)
+    halved = replace(member, latent=member.latent[:, np.arange(300) // 2])
+    assert bi.Fit(halved).diagnose().table["ess"].min() < 400
+    assert "worth" not in bi.Fit(halved).diagnose().text
+    assert "worth" in bi.Fit(replace(halved, record=replace(member.record, share=1.0))).diagnose().text
 
 
 def test_everything_works_on_an_average_before_and_after_saving(averaged, tmp_path):

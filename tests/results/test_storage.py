@@ -139,6 +139,13 @@ def test_other_kinds_of_format_1_fit_open_whole_and_save_again(name, tmp_path):
             old.check()
 
 
+def test_a_file_of_format_5_opens_whole():
+    """An average whose minor candidate has fewer draws."""
+    loaded, expected = bi.load(SAVED / "format-5.nc"), pd.read_csv(SAVED / "format-5-gaps.csv")
+    pd.testing.assert_frame_equal(loaded.gaps(), expected, check_dtype=False)
+    assert len({found.posterior.n_draws for found in loaded.posterior.candidates}) == 2
+
+
 def test_a_file_of_format_4_opens_whole():
     """A sticky Q-learner with a temperature for each site, and some rewards known."""
     loaded, expected = bi.load(SAVED / "format-4.nc"), pd.read_csv(SAVED / "format-4-regressors.csv")
