@@ -54,9 +54,17 @@ def with_smaller_steps(plan: Plan) -> Plan:
     return plan._replace(tune=2 * plan.tune, target_accept=accept, thin=max(thin, plan.thin))
 
 
+def _is_worth_more(fit: Fit) -> bool:
+    return not fit.diagnose().ok and fit.posterior.statistics["n_steps"].mean() <= _LONG_PATH
+
+
+def is_only_short(fit: Fit) -> bool:
+    return _is_worth_more(fit) and not diverged(fit)
+
+
 def needs_a_set_step(fit: Fit) -> bool:
-    is_short = fit.log.batch_labels is not None and fit.posterior.n_slots <= _MOST_SLOTS_WITH_A_SET_STEP
-    return is_short and not fit.diagnose().ok and fit.posterior.statistics["n_steps"].mean() <= _LONG_PATH
+    is_small = fit.log.batch_labels is not None and fit.posterior.n_slots <= _MOST_SLOTS_WITH_A_SET_STEP
+    return is_small and _is_worth_more(fit)
 
 
 def with_a_set_step(plan: Plan, fit: Fit) -> Plan:

@@ -88,7 +88,7 @@ class Job:
         return deque(self.attempts(sampled), maxlen=1)[0]
 
     def attempts(self, sampled: Sampled) -> Iterator[Fit]:
-        """A fit and, while the last has not converged, a longer one and then up to two more careful ones."""
+        """A fit and, while the last has not converged, a longer one and up to two more careful ones."""
         problem, blueprint = self.problem, sampled.blueprint
         target, prior = sampled.target(), sampled.prior(int(self.seeds[2]))
         # Keeping the positions doubles the memory that the draws take.
@@ -131,16 +131,22 @@ class Job:
         yield (last := fit_of(chains, next(numbers)))
         if not self.may_repeat or last.diagnose().ok:
             return
-        if not care.diverged(last):
-            with one_blas_thread():
-                chains.lengthen(care.lengthening(last))
-            yield (last := fit_of(chains, next(numbers)))
+        if was_lengthened := not care.diverged(last):
+            yield (last := fit_of(_lengthened(chains, last), next(numbers)))
         if small and care.diverged(last):
             chains = self._chains(target, care.with_smaller_steps(chains.plan))
             yield (last := fit_of(chains, next(numbers)))
         if care.needs_a_set_step(last):
             yield fit_of(self._chains(target, care.with_a_set_step(chains.plan, last)), next(numbers))
+        elif not was_lengthened and care.is_only_short(last):
+            yield fit_of(_lengthened(chains, last), next(numbers))
 
     def _chains(self, target: Target, plan: Plan) -> Chains:
         with one_blas_thread():
             return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
+
+
+def _lengthened(chains: Chains, last: Fit) -> Chains:
+    with one_blas_thread():
+        chains.lengthen(care.lengthening(last))
+    return chains
