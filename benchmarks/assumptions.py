@@ -1,7 +1,5 @@
 """What happens when the assumed learner is wrong, and whether we notice."""
 
-import time
-
 import numpy as np
 from common import ALONE, LIGHT, MEANS, coverage_of, covered, main, repeat
 from misfits import RoundRobin, Sticky, forgetful_logs
@@ -24,32 +22,6 @@ def prior_variance():
         for name, assumed in (("1", PHI), ("Unknown(1, 4)", VAGUE)):
             table = repeat(_cover, 200, bi.Learner("phi", prior_variance=true), assumed, None, 100)
             yield {"true": true, "assumed": name, **coverage_of(table)}
-
-
-def unknown_cost():
-    """T = 2,000 on the paper's means, default settings: the Unknown prior variance against the fixed one."""
-    logs, rows = [run.log for run in bi.simulate_runs(PHI, MEANS, 2000, 24, seed=0)], []
-    bi.fit(logs[0], PHI, progress=False)
-    for log in logs:
-        times = [time.perf_counter()]
-        for learner in (PHI, VAGUE):
-            fit = bi.fit(log, learner, seed=0, progress=False)
-            times.append(time.perf_counter())
-        rows.append((*np.diff(times), fit.diagnose().ok, fit.posterior.record.attempts == 1))
-    fixed, unknown, ok, once = np.transpose(rows)
-    ratio = unknown / fixed
-    return [
-        {
-            "logs": len(logs),
-            "fixed s": np.median(fixed),
-            "unknown s": np.median(unknown),
-            "median ratio": np.median(ratio),
-            "needed one attempt": once.mean(),
-            "their median ratio": np.median(ratio[once > 0]),
-            "worst ratio": ratio.max(),
-            "converged": ok.mean(),
-        }
-    ]
 
 
 def ranks():
@@ -132,4 +104,4 @@ def self_calibration():
 
 
 if __name__ == "__main__":
-    main(prior_variance, unknown_cost, ranks, checks, near_policies, probabilities, self_calibration)
+    main(prior_variance, ranks, checks, near_policies, probabilities, self_calibration)

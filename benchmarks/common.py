@@ -27,7 +27,12 @@ def main(*studies):
     parser.add_argument("names", nargs="*", metavar="STUDY", help=", ".join(by_name))
     for name in parser.parse_args().names or by_name:
         print(f"\n{name}: {by_name[name].__doc__}")
-        print(pd.DataFrame(by_name[name]()).to_string(index=False, float_format="{:.4g}".format), flush=True)
+        rows = []
+        for row in by_name[name]():
+            # A study may take an hour.
+            print(row, file=sys.stderr, flush=True)
+            rows.append(row)
+        print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format), flush=True)
 
 
 def _quietly(function, *arguments):

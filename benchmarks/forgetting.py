@@ -98,7 +98,7 @@ def _by_share(design):
 
 def coverage():
     """4 arms, 200 rounds, parameters from their priors, default settings."""
-    return [row for design in ("sticky", "Q-learner", "discounted") for row in _by_share(design)]
+    return (row for design in ("sticky", "Q-learner", "discounted") for row in _by_share(design))
 
 
 def abrupt():

@@ -36,7 +36,7 @@ def _both_ways(seed, policy, source):
 def _table(policies, runs, source):
     for policy in policies:
         table = repeat(_both_ways, runs, policy, source)
-        row = {
+        yield {
             "log": policy,
             "named": table["named coverage"].mean(),
             "named se": table["named coverage"].sem(),
@@ -44,8 +44,6 @@ def _table(policies, runs, source):
             **coverage_of(table),
             **table[["width", "weight", "first"]].mean(),
         }
-        print(row, flush=True)
-        yield row
 
 
 def textbook_logs():
@@ -75,9 +73,7 @@ def other_designs():
     """The policies on sample means, named, on 40 of the simulator's logs with close arms."""
     for design in DESIGNS:
         for policy in POLICIES[3:]:
-            row = {"design": design, "policy": policy, **coverage_of(repeat(_named_in, 40, policy, design))}
-            print(row, flush=True)
-            yield row
+            yield {"design": design, "policy": policy, **coverage_of(repeat(_named_in, 40, policy, design))}
 
 
 def _against_particles(seed, policy):

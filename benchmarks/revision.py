@@ -114,7 +114,6 @@ def warm():
             for name in workers:
                 row |= {f"{name} {key}": by_log[key][name].median() for key in ("s", "rate")}
                 row[f"{name} warns"] = len(by_log) - by_log["ok"][name].sum()
-            print(row, file=sys.stderr, flush=True)
             yield row
         for worker in workers.values():
             worker.communicate()

@@ -75,9 +75,7 @@ def _versus(cases):
             "our s": seconds,
             "their s": their_seconds,
         }
-        row |= {"our ESS/s": ours, "their ESS/s": rival, "ratio": ours / rival}
-        print(row, file=sys.stderr, flush=True)
-        yield row
+        yield row | {"our ESS/s": ours, "their ESS/s": rival, "ratio": ours / rival}
 
 
 def against_numpyro():
