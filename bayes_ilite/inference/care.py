@@ -15,8 +15,8 @@ _WITH_A_WARP = 0.92
 _MARGIN, _MOST_LENGTHENED = 1.4, 6
 # Past this, a model's first attempt has already taken small steps.
 _CAREFUL = 0.95
-# A set step is for short logs of batches, and costs up to this many times the attempt before.
-_MOST_SLOTS_WITH_A_SET_STEP, _MOST_WORK = 200, 10
+# A set step is for short logs of batches, and costs up to this many times the attempt before, and that unthinned.
+_MOST_SLOTS_WITH_A_SET_STEP, _MOST_WORK, _MOST_WORK_IN_ALL = 200, 10, 30
 # NUTS stops a path at 1,023 steps, so past this many, smaller ones would not get as far.
 _LONG_PATH = 200
 
@@ -70,6 +70,7 @@ def needs_a_set_step(fit: Fit) -> bool:
 def with_a_set_step(plan: Plan, fit: Fit) -> Plan:
     """A few large batches put steep walls in the tails. Tuning seldom meets them, so the step is set outright."""
     shrinkage = 5 if diverged(fit) else 1.5
-    longer = np.clip(3 * LEAST_ESS / _least_ess(fit), 1, _MOST_WORK / shrinkage)
+    most = min(_MOST_WORK, _MOST_WORK_IN_ALL / plan.thin) / shrinkage
+    longer = min(max(3 * LEAST_ESS / _least_ess(fit), 1), most)
     step = float(np.median(fit.posterior.statistics["step_size"])) / shrinkage
     return plan._replace(target_accept=0.99, thin=round(plan.thin * longer), step_size=step)
