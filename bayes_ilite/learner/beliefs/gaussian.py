@@ -48,8 +48,12 @@ WORLD_MEAN = Number(
 )
 
 
+def _reward_weight(pulls: Any, prior_variance: Any, noise_variance: Any) -> Any:
+    return 1 / (pulls + noise_variance / prior_variance)
+
+
 def posterior_variance(pulls: Any, prior_variance: Any, noise_variance: Any) -> Any:
-    return prior_variance * noise_variance / (noise_variance + pulls * prior_variance)
+    return noise_variance * _reward_weight(pulls, prior_variance, noise_variance)
 
 
 def _of_world(values: Values, moment: str) -> str:
@@ -72,9 +76,9 @@ class Gaussian(Beliefs):
         return {"world_mean": Unknown(prior.median, sd=prior.sd)} if isinstance(prior, Unknown) else {}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
-        variance = posterior_variance(pulls, values["prior_variance"], values["noise_variance"])
+        weight = _reward_weight(pulls, values["prior_variance"], values["noise_variance"])
         surprise = sums - pulls * values["prior_mean"]
-        return values["prior_mean"] + variance / values["noise_variance"] * surprise, xp.sqrt(variance)
+        return values["prior_mean"] + weight * surprise, xp.sqrt(values["noise_variance"] * weight)
 
     def sd(self, values: Values, pulls: Any) -> Any:
         return xp.sqrt(posterior_variance(pulls, values["prior_variance"], values["noise_variance"]))
