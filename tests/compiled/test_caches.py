@@ -68,7 +68,7 @@ def test_an_edit_takes_effect_and_deletes_nothing(package_copy):
             "return -0.5 * u * u, u * u / root",
             "return -0.25 * u * u, 0.5 * u * u / root",
         ),
-        ("learner/beliefs/gaussian.py", "* surprise, xp.sqrt(variance)", "* surprise, 2 * xp.sqrt(variance)"),
+        ("learner/beliefs/gaussian.py", "* surprise, xp.sqrt(", "* surprise, 2 * xp.sqrt("),
     ):
         path = package_copy.folder / "bayes_ilite" / name
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
