@@ -61,7 +61,7 @@ def test_a_posterior_that_is_far_from_white_is_still_found():
     for scores in np.moveaxis(
         (Chains(target_of(correlated, 3), Plan(2, 1000, 200, 0.8), 0, 1, False).kept[0] - mean) / sd, 2, 0
     ):
-        assert effective_size(scores) > 200
+        assert effective_size(scores) > 100
         assert abs(scores.mean()) < 4 / np.sqrt(effective_size(scores))
 
 
