@@ -84,8 +84,9 @@ class WarpAlong(NamedTuple):
         return cls(basis.T, np.linalg.cholesky(covariance / np.outer(sd, sd)), warp, np.linalg.inv(upper.T))
 
     def place(self, position: Any) -> Any:
-        along = self.basis @ position
-        return position + (self.to_basis @ self.warp.place(self.mixing @ along) - along) @ self.basis
+        along = _times(self.basis, position)
+        warped = _times(self.to_basis, self.warp.place(_times(self.mixing, along)))
+        return position + ((warped - along)[:, None] * self.basis).sum(axis=0)
 
     def locate(self, value: Any) -> Any:
         along = self.basis @ value
@@ -94,4 +95,9 @@ class WarpAlong(NamedTuple):
 
     def log_jacobian(self, position: Any) -> Any:
         fixed = xp.log(abs(xp.diagonal(self.mixing) * xp.diagonal(self.to_basis))).sum()
-        return fixed + self.warp.log_jacobian(self.mixing @ (self.basis @ position))
+        return fixed + self.warp.log_jacobian(_times(self.mixing, _times(self.basis, position)))
+
+
+def _times(matrix: Any, vector: Any) -> Any:
+    """For `@`, PyMC 6 would compile a way into BLAS in every process."""
+    return (matrix * vector).sum(axis=-1)
