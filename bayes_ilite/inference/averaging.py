@@ -82,7 +82,8 @@ def average(
                 job = jobs[k] if likely_weight[k] > _MINOR else _brief(jobs[k])
                 found[k] = _sampled(job, coordinates[k], rivals_of(k))
             bar.update()
-        while (k := next((k for k in jobs if _was_too_brief(found[k], rivals_of(k))), -1)) >= 0:
+        while too_brief := [k for k in jobs if _was_too_brief(found[k], rivals_of(k))]:
+            k = too_brief[0]
             found[k] = _sampled(jobs[k], coordinates[k], rivals_of(k))
     candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
     picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))

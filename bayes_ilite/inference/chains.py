@@ -12,6 +12,7 @@ from bayes_ilite.errors import InputError
 from bayes_ilite.inference.binding import Density
 from bayes_ilite.inference.nuts import Draw, Statistics, Walker
 from bayes_ilite.inference.warm_up import warm_up
+from bayes_ilite.model.precondition import one_blas_thread
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.arviz_compat import arviz
 
@@ -79,7 +80,11 @@ class Chains:
         total = sum(chain.end(plan) for chain in self._chains) - before
         # Imports come before the bar starts its clock. nutpie would import ArviZ less quietly.
         arviz()
-        with progress_bar(total, "Sampling", self.progress) as bar, ThreadPoolExecutor(self.cores) as pool:
+        with (
+            one_blas_thread(),
+            progress_bar(total, "Sampling", self.progress) as bar,
+            ThreadPoolExecutor(self.cores) as pool,
+        ):
             try:
                 running = {pool.submit(chain.run, plan) for chain in self._chains}
                 while running:

@@ -142,11 +142,9 @@ class Job:
             yield fit_of(_lengthened(chains, last), next(numbers))
 
     def _chains(self, target: Target, plan: Plan) -> Chains:
-        with one_blas_thread():
-            return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
+        return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
 
 
 def _lengthened(chains: Chains, last: Fit) -> Chains:
-    with one_blas_thread():
-        chains.lengthen(care.lengthening(last))
+    chains.lengthen(care.lengthening(last))
     return chains

@@ -67,9 +67,10 @@ class Coordinates:
 
     @cached_property
     def frame(self) -> Frame:
-        with _searching():
-            known = self.prior.parameters(self.prior.median)
-            here, walls = (self.here, None) if self.anchor else find_walls(self.laplace, known, self.here)
+        here, walls = self.here, None
+        if not self.anchor:
+            with _searching():
+                here, walls = find_walls(self.laplace, self.prior.parameters(self.prior.median), here)
         return Frame(here.x, here.root, np.linalg.inv(here.root.world), self._bent[0], walls)
 
     def delta(self, parameters: Parameters) -> Any:

@@ -18,16 +18,21 @@ from bayes_ilite.results.variables import dataset, parameter_variables, unknown_
 PRIOR_DRAWS = 500
 
 
+def _rivals(references: np.ndarray, n_arms: int) -> tuple[np.ndarray, ...]:
+    """The episode and arm of each gap. ArviZ cannot take the reference's constant one."""
+    return np.nonzero(np.arange(n_arms) != references[:, None])
+
+
 def _gaps(references: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """From (episode, draw, arm) means, a row for each rival. ArviZ cannot take the reference's constant gap."""
-    episodes, arms = np.nonzero(np.arange(means.shape[2]) != references[:, None])
+    """From (episode, draw, arm) means, a row for each rival."""
+    episodes, arms = _rivals(references, means.shape[2])
     return means[episodes, :, references[episodes]] - means[episodes, :, arms]
 
 
 def _gap_variables(posterior: Posterior, final: np.ndarray, true: np.ndarray, shape: tuple[int, int]) -> xr.Dataset:
     """From `_gaps`."""
-    log, references = posterior.log, posterior.references
-    episodes, arms = np.nonzero(np.arange(log.n_arms) != references[:, None])
+    log = posterior.log
+    episodes, arms = _rivals(posterior.references, log.n_arms)
     if log.n_episodes == 1:
         dim, labels = "arm", [log.arms[arm] for arm in arms]
     else:

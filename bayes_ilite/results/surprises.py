@@ -98,9 +98,7 @@ def _missing_arm(log: ActionLog, episode: int, arm: int, late: bool, gone: bool,
     ends = span_labels(log)[log.layout.step_of(first + np.flatnonzero(pulled)[[0, -1]])]
     since, until = (plain(end) if ends.dtype.kind in "iuf" else step_label(end) for end in ends)
     unit = "round" if log.batch_labels is None else "batch"
-    when = (
-        [f"before {unit} {since}"] * late + [f"after {unit} {until}"] * gone + ["for a long stretch between"] * paused
-    )
+    when = [f"before {unit} {since}"] * late + [f"after {unit} {until}"] * gone + ["for a long stretch"] * paused
     span = (since if late else None, until if gone else None)
     flag = f"{label}={'..'.join('' if end is None else str(end) for end in span)}"
     remedy = f"offered={{{label!r}: {span!r}}} (--offered {repr(flag) if ' ' in flag else flag})"
