@@ -1,6 +1,6 @@
 """v-LITE sampling: q_a = v(z_a), with z_a = (μ_a − κ) / σ_a and κ such that Σ q_a = 1 (equation 4).
 
-The *leader* is the arm that reaches q = ½ at the greatest κ. Newton's method solves
+The *leader* is the arm that reaches q = ½ at the greatest κ. Newton's method, corrected for curvature, solves
 
     r(κ) = ln Σ_others q − ln(1 − q_leader) = 0,
 
@@ -83,10 +83,25 @@ def _add_up_others(
 
 
 @inner
+def _allow_for_curvature(kappa: Vector, residual: Vector, fall: Vector, before: Matrix, stride: Vector) -> None:
+    """Halley's step, with r″ from the cubic through this point and the last. `fall` is −r′.
+
+    `before` holds the last κ, r and −r′. Where they are NaN, or the correction is large, the step is Newton's.
+    """
+    for i in range(len(kappa)):
+        moved, newton = kappa[i] - before[0, i], residual[i] / fall[i]
+        bend = ((2 * fall[i] + before[2, i]) * moved + 3 * (residual[i] - before[1, i])) / (moved * moved * fall[i])
+        shrinkage = 1 + newton * bend
+        stride[i] = newton / (shrinkage if (shrinkage > 0.5) & (shrinkage < 2) else 1.0)
+    for i in range(len(kappa)):
+        before[0, i], before[1, i], before[2, i] = kappa[i], residual[i], fall[i]
+
+
+@inner
 def _advance(
     residual: Vector, step: Vector, kappa: Vector, low: Vector, high: Vector, tolerance: float, bisect: bool
 ) -> bool:
-    """Take the Newton `step` where it stays in the bracket, and halve that elsewhere; False if every lane is solved."""
+    """Take the `step` where it stays in the bracket, and halve that elsewhere; False if every lane is solved."""
     unsolved = 0
     for i in range(len(kappa)):
         solved = not ((abs(residual[i]) > tolerance) & (abs(step[i]) > 1e-15 * abs(kappa[i])))
@@ -156,7 +171,7 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
         exponent, factor = np.empty((arms, lanes)), np.empty((arms, lanes))
         leader, top, top_sd = np.empty(lanes), np.empty(lanes), np.empty(lanes)
         kappa, low, high = np.empty(lanes), np.empty(lanes), np.empty(lanes)
-        step = np.empty(lanes)
+        step, stride, fall, before = np.empty(lanes), np.empty(lanes), np.empty(lanes), np.empty((3, lanes))
         leader_z, hazard, peak = np.empty(lanes), np.empty(lanes), np.empty(lanes)
         total, steepness, residual = np.empty(lanes), np.empty(lanes), np.empty(lanes)
         leader_value, leader_slope = np.empty(lanes), np.empty(lanes)
@@ -169,6 +184,8 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
             for a in range(arms):
                 for i in range(lanes):
                     precision[a, i] = 1 / sigma[a, i]
+            for i in range(lanes):
+                before[0, i] = np.nan
 
             for attempt in range(200):
                 for a in range(arms):
@@ -187,9 +204,12 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
                     hazard[i] *= total[i] / top_sd[i]
                     steepness[i] += hazard[i]
                 for i in range(lanes):
-                    step[i] = residual[i] * total[i] / steepness[i]
+                    fall[i] = steepness[i] / total[i]
+                _allow_for_curvature(kappa, residual, fall, before, stride)
                 bisect = attempt >= _PURE_NEWTON_STEPS and attempt % 2 == 0
-                if not _advance(residual, step, kappa, low, high, tolerance, bisect):
+                for i in range(lanes):
+                    step[i] = residual[i] / fall[i]
+                if not _advance(residual, stride, kappa, low, high, tolerance, bisect):
                     break
 
             for i in range(lanes):
