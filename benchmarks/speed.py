@@ -100,13 +100,21 @@ def _case(policy, settings, repeats, with_gaps=False):
     return {"s": seconds, "with gaps() s": with_table, "ESS": final["ess"], "R-hat": final["r_hat"], "peak GB": peak}
 
 
+def long_logs():
+    """K = 4, `phi`, warm: each length in turn, on 9 logs. Medians, with `ratio` to the turn's shortest log."""
+    lengths, times = (2000, 10**6, 10**7), []
+    bi.fit(bi.simulate(PHI, MEANS, 2000, seed=0).log, PHI, progress=False)
+    for seed in range(9):
+        logs = [bi.simulate(PHI, MEANS, rounds, seed=seed).log for rounds in lengths]
+        times.append([timed(partial(bi.fit, log, PHI, seed=0, progress=False))[0] for log in logs])
+    for rounds, seconds in zip(lengths, columns := np.transpose(times), strict=True):
+        yield {"T": rounds, "s": np.median(seconds), "ratio": np.median(seconds / columns[0])}
+
+
 def growth():
     """Warm fits at the defaults; `ratio` is to the first row."""
     cases = {
         "K = 4, T = 2,000": ("phi", {"means": MEANS, "rounds": 2000}, 7, True),
-        "psi": ("psi", {"means": MEANS, "rounds": 2000}, 5),
-        "thompson": ("thompson", {"means": MEANS, "rounds": 2000}, 5),
-        "T = 1,000,000": ("phi", {"means": MEANS, "rounds": 10**6}, 3, True),
         "T = 10,000,000": ("phi", {"means": MEANS, "rounds": 10**7}, 3, True),
         "K = 10, T = 10,000": ("phi", {"means": np.linspace(0, 1, 10), "rounds": 10**4}, 1),
         "K = 50, T = 100,000": ("phi", {"means": np.linspace(0, 1, 50), "rounds": 10**5}, 1),
@@ -222,4 +230,14 @@ def closed_form():
 
 
 if __name__ == "__main__":
-    main(against_numpyro, against_pymc, growth, unknown_variance, own_models, plain_pm_sample, start_up, closed_form)
+    main(
+        against_numpyro,
+        against_pymc,
+        long_logs,
+        growth,
+        unknown_variance,
+        own_models,
+        plain_pm_sample,
+        start_up,
+        closed_form,
+    )
