@@ -38,6 +38,8 @@ _NEGLIGIBLE = 7.0
 _CLEARLY_BETTER = 1.0
 # A candidate with at most this weight supplies no more of the draws, so it needs to make no more.
 _MINOR, _LEAST_DRAWS = 0.3, 100
+# One with less is sampled only to confirm that, and gets the least draws.
+_REMOTE = 0.01
 # A log evidence with a greater standard error is worth all the draws.
 _SURE_ENOUGH = 0.2
 
@@ -79,8 +81,7 @@ def average(
             if any(screened[k].at_most < other.log_evidence - _NEGLIGIBLE for other in rivals_of(k)):
                 found[k] = Candidate(members[k], NEGLIGIBLE, screened[k].rough)
             else:
-                job = jobs[k] if likely_weight[k] > _MINOR else _brief(jobs[k])
-                found[k] = _sampled(job, coordinates[k], rivals_of(k))
+                found[k] = _sampled(_in_proportion(jobs[k], likely_weight[k]), coordinates[k], rivals_of(k))
             bar.update()
         while too_brief := [k for k in jobs if _was_too_brief(found[k], rivals_of(k))]:
             k = too_brief[0]
@@ -126,8 +127,9 @@ def _posed(posing: Callable[[Learner], Problem], member: Learner) -> Problem | C
         return Candidate(member, RULED_OUT, reason=str(reason))
 
 
-def _brief(job: Job) -> Job:
-    return job.with_fewer(min(job.plan.draws, max(_LEAST_DRAWS, round(_MINOR * job.plan.draws))))
+def _in_proportion(job: Job, weight: float) -> Job:
+    draws = _LEAST_DRAWS if weight < _REMOTE else max(_LEAST_DRAWS, round(_MINOR * job.plan.draws))
+    return job.with_fewer(draws) if weight <= _MINOR and draws < job.plan.draws else job
 
 
 def _was_too_brief(candidate: Candidate, rivals: list[Candidate]) -> bool:

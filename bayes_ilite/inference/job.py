@@ -76,7 +76,8 @@ class Job:
         )
 
     def with_fewer(self, draws: int) -> "Job":
-        return replace(self, plan=self.plan._replace(draws=draws), share=draws / self.plan.draws)
+        plan = self.plan._replace(draws=draws, tune=min(draws, self.plan.tune))
+        return replace(self, plan=plan, share=draws / self.plan.draws)
 
     def inverted(self) -> Fit | None:
         with one_blas_thread():

@@ -168,7 +168,7 @@ def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged)
 
 def test_minor_candidates_make_fewer_draws_and_none_is_used_twice(averaged):
     members = [(found.posterior, weight) for found, weight in zip(*_weighed(averaged), strict=True) if found.posterior]
-    assert min(member.n_draws for member, _ in members) == 600
+    assert {member.n_draws for member, _ in members} - {2000} == {200, 600}
     assert all(member.n_draws >= 2000 * weight for member, weight in members)
     # A chain that stays put repeats its draw, so the average may repeat only as many as its members do.
     repeats = sum(member.n_draws - _distinct(member) for member, _ in members)
