@@ -112,11 +112,17 @@ class Layout:
 
     def sum_rows(self, marks: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """(segment, arm) sums of `weights`, or numbers of rows, between consecutive row marks."""
-        width, rows = self.log.n_arms + 1, slice(marks[0], marks[-1])
-        slots = np.repeat(np.arange(len(marks) - 1) * width + 1, np.diff(marks))
-        slots += self.log.actions[rows]
-        sums = np.bincount(slots, None if weights is None else weights[rows], (len(marks) - 1) * width)
-        return sums.reshape(-1, width)[:, 1:].astype(np.int64 if weights is None else np.result_type(weights, 1))
+        rows, arms = slice(marks[0], marks[-1]), self.log.n_arms
+        actions, marks = self.log.actions[rows], marks - marks[0]
+        if weights is not None and weights.dtype != bool:
+            return _by_segment(actions, marks, arms, weights[rows])[:, 1:].astype(np.result_type(weights, 1))
+        actions = actions if weights is None else np.where(weights[rows], actions, MISSED)
+        # A long log is nearly all its last leader's, so it is far quicker to count the other rows.
+        leader = actions[-1] if len(actions) else MISSED
+        others = np.flatnonzero(actions != leader)
+        counts = _by_segment(actions[others], np.searchsorted(others, marks), arms, None)
+        counts[:, leader + 1] = np.diff(marks) - counts.sum(axis=1)
+        return counts[:, 1:].astype(np.int64)
 
     def known_before(self, batches: np.ndarray, delay: int, weights: np.ndarray | None = None) -> np.ndarray:
         """(batch, arm) pulls, or sums of `weights`, whose rewards had arrived when sorted `batches` began."""
@@ -152,8 +158,8 @@ class Layout:
         return free if self.log.counts is None else free & (self.log.counts > 0)
 
     def free_weights(self, warmup: Warmup = NO_WARMUP) -> np.ndarray:
-        """How many choices that are evidence each row holds."""
-        return self.free_rows(warmup) * (1 if self.log.counts is None else self.log.counts)
+        """How many choices that are evidence each row holds; marks, if that is never more than one."""
+        return self.free_rows(warmup) if self.log.counts is None else self.free_rows(warmup) * self.log.counts
 
     def free_steps(self, warmup: Warmup) -> np.ndarray:
         free = self.free_rows(warmup)
@@ -189,3 +195,10 @@ class Layout:
             examples = " and ".join(f"{name}= ({listing(self.log.episodes[name].unique(), 3)})" for name in open_names)
             raise InputError(f"the log has {self.log.n_episodes:,} episodes: pick one with {examples}")
         return int(chosen.argmax())
+
+
+def _by_segment(actions: np.ndarray, marks: np.ndarray, arms: int, weights: np.ndarray | None) -> np.ndarray:
+    """(segment, 1 + arm) sums, with the missed rows' first."""
+    slots = np.repeat(np.arange(len(marks) - 1) * (arms + 1) + 1, np.diff(marks))
+    slots += actions
+    return np.bincount(slots, weights, (len(marks) - 1) * (arms + 1)).reshape(-1, arms + 1)
