@@ -16,7 +16,10 @@ _FAR_FROM_WHITE = 10.0
 # 3, 7, 15, ... of these steps turn a standard normal through just over half a circle, which ends NUTS's path.
 _RUNGS = np.sin(1.05 * np.pi / (2 ** np.arange(2, 7) - 1))
 # A step that falls this little short of a rung would double the path for nothing.
-_ROUNDED_UP = 1.15
+_NEAR_A_RUNG = 1.15
+# Acceptance does not show a posterior's narrow tails, where long steps diverge. So a model that asks for more than the
+# usual has no use of the first rung. With many coordinates, their summed error keeps the step short enough.
+_USUAL_ACCEPT, _MANY_COORDINATES = 0.8, 1000
 
 
 class _Spread:
@@ -44,13 +47,20 @@ def warm_up(walker: Walker, start: Callable[[int], np.ndarray], draws: int, acce
     step, spread = _adapted(walker, start, draws - sum(trials), accept, _SHALLOW)
     if max(np.abs(walker.position - centre).max(), spread.scale.max(), 1 / spread.scale.min()) > _FAR_FROM_WHITE:
         step, spread = _adapted(walker, start, draws, accept, _DEEP)
-    step, errors, exposure = min(1.5 * step, _RUNGS[0]), 0.0, 0.0
+    longest = _RUNGS[0] if accept <= _USUAL_ACCEPT else _NEAR_A_RUNG * _RUNGS[1]
+    step, errors, exposure = min(1.5 * step, longest), 0.0, 0.0
     for length in trials:
         accepted = walker.walk(Stride(step, spread.scale), length, spread.add)["acceptance_rate"].mean()
         errors, exposure = errors + length * _energy_error(accepted), exposure + length * math.asin(step) ** 2
         angle = math.sqrt(_energy_error(accept) * exposure / errors)
-        step = min(math.sin(min(angle, math.pi / 2)), 2 * step, _RUNGS[0])
-    return Stride(float(_RUNGS[_ROUNDED_UP * step > _RUNGS].max(initial=step)), spread.scale)
+        step = min(math.sin(min(angle, math.pi / 2)), 2 * step, longest)
+    return Stride(_by_the_rungs(step, len(centre)), spread.scale)
+
+
+def _by_the_rungs(step: float, coordinates: int) -> float:
+    """Between two rungs a path has as many steps as at the lower, so a shorter step is safer at no cost."""
+    rung = float(_RUNGS[_NEAR_A_RUNG * step > _RUNGS].max(initial=0)) or step
+    return max(rung, step if coordinates > _MANY_COORDINATES else min(step, _NEAR_A_RUNG * rung))
 
 
 def _adapted(

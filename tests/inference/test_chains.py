@@ -88,3 +88,10 @@ def test_an_error_in_one_chain_stops_the_others():
     with pytest.raises(ZeroDivisionError, match="in the density"):
         Chains(target_of(failing_once, 3), Plan(2, 200_000, 200, 0.8), 0, 2, False)
     assert len(calls) < 100_000
+
+
+def test_a_careful_plan_keeps_its_step_short_where_acceptance_is_perfect():
+    statistics = Chains(target_of(normals, 20), Plan(1, 100, 200, 0.92), 0, 1, False).statistics
+    assert statistics["acceptance_rate"].min() > 0.99
+    assert (statistics["n_steps"] == 7).all()
+    assert statistics["step_size"].max() < 0.55
