@@ -17,6 +17,8 @@ _MARGIN, _MOST_LENGTHENED = 1.4, 6
 _CAREFUL = 0.95
 # A set step is for short logs of batches, and costs up to this many times the attempt before, and that unthinned.
 _MOST_SLOTS_WITH_A_SET_STEP, _MOST_WORK, _MOST_WORK_IN_ALL = 200, 10, 30
+# The step that such a log's walls need, however long a step the rest of its posterior allows.
+_AT_A_WALL = 0.025
 # NUTS stops a path at 1,023 steps, so past this many, smaller ones would not get as far.
 _LONG_PATH = 200
 
@@ -69,8 +71,8 @@ def needs_a_set_step(fit: Fit) -> bool:
 
 def with_a_set_step(plan: Plan, fit: Fit) -> Plan:
     """A few large batches put steep walls in the tails. Tuning seldom meets them, so the step is set outright."""
-    shrinkage = 5 if diverged(fit) else 1.5
+    tuned = float(np.median(fit.posterior.statistics["step_size"]))
+    shrinkage = float(np.clip(tuned / _AT_A_WALL, 5, _MOST_WORK)) if diverged(fit) else 1.5
     most = min(_MOST_WORK, _MOST_WORK_IN_ALL / plan.thin) / shrinkage
     longer = min(max(3 * LEAST_ESS / _least_ess(fit), 1), most)
-    step = float(np.median(fit.posterior.statistics["step_size"])) / shrinkage
-    return plan._replace(target_accept=0.99, thin=round(plan.thin * longer), step_size=step)
+    return plan._replace(target_accept=0.99, thin=round(plan.thin * longer), step_size=tuned / shrinkage)
