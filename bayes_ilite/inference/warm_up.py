@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_ilite.inference.nuts import Draw, Stride, Walker
+from bayes_ilite.learner.parts import Part
 
 # The trials' shares of the warm-up.
 _TRIALS = (0.1, 0.25, 0.35)
@@ -19,7 +20,7 @@ _RUNGS = np.sin(1.05 * np.pi / (2 ** np.arange(2, 7) - 1))
 _NEAR_A_RUNG = 1.15
 # Acceptance does not show a posterior's narrow tails, where long steps diverge. So a model that asks for more than the
 # usual has no use of the first rung. With many coordinates, their summed error keeps the step short enough.
-_USUAL_ACCEPT, _MANY_COORDINATES = 0.8, 1000
+_MANY_COORDINATES = 1000
 
 
 class _Spread:
@@ -47,7 +48,7 @@ def warm_up(walker: Walker, start: Callable[[int], np.ndarray], draws: int, acce
     step, spread = _adapted(walker, start, draws - sum(trials), accept, _SHALLOW)
     if max(np.abs(walker.position - centre).max(), spread.scale.max(), 1 / spread.scale.min()) > _FAR_FROM_WHITE:
         step, spread = _adapted(walker, start, draws, accept, _DEEP)
-    longest = _RUNGS[0] if accept <= _USUAL_ACCEPT else _NEAR_A_RUNG * _RUNGS[1]
+    longest = _RUNGS[0] if accept <= Part.target_accept else _NEAR_A_RUNG * _RUNGS[1]
     step, errors, exposure = min(1.5 * step, longest), 0.0, 0.0
     for length in trials:
         accepted = walker.walk(Stride(step, spread.scale), length, spread.add)["acceptance_rate"].mean()

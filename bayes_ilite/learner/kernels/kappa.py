@@ -83,16 +83,18 @@ def _add_up_others(
 
 
 @inner
-def _allow_for_curvature(kappa: Vector, residual: Vector, fall: Vector, before: Matrix, stride: Vector) -> None:
-    """Halley's step, with r″ from the cubic through this point and the last. `fall` is −r′.
+def _allow_for_curvature(
+    kappa: Vector, residual: Vector, fall: Vector, newton: Vector, before: Matrix, stride: Vector
+) -> None:
+    """Halley's step from Newton's, with r″ from the cubic through this point and the last. `fall` is −r′.
 
     `before` holds the last κ, r and −r′. Where they are NaN, or the correction is large, the step is Newton's.
     """
     for i in range(len(kappa)):
-        moved, newton = kappa[i] - before[0, i], residual[i] / fall[i]
+        moved = kappa[i] - before[0, i]
         bend = ((2 * fall[i] + before[2, i]) * moved + 3 * (residual[i] - before[1, i])) / (moved * moved * fall[i])
-        shrinkage = 1 + newton * bend
-        stride[i] = newton / (shrinkage if (shrinkage > 0.5) & (shrinkage < 2) else 1.0)
+        shrinkage = 1 + newton[i] * bend
+        stride[i] = newton[i] / (shrinkage if (shrinkage > 0.5) & (shrinkage < 2) else 1.0)
     for i in range(len(kappa)):
         before[0, i], before[1, i], before[2, i] = kappa[i], residual[i], fall[i]
 
@@ -205,10 +207,10 @@ def _kernels(home: str, log_cdf: Any, log_survival: Any, lower_half: Any) -> Lin
                     steepness[i] += hazard[i]
                 for i in range(lanes):
                     fall[i] = steepness[i] / total[i]
-                _allow_for_curvature(kappa, residual, fall, before, stride)
-                bisect = attempt >= _PURE_NEWTON_STEPS and attempt % 2 == 0
                 for i in range(lanes):
                     step[i] = residual[i] / fall[i]
+                _allow_for_curvature(kappa, residual, fall, step, before, stride)
+                bisect = attempt >= _PURE_NEWTON_STEPS and attempt % 2 == 0
                 if not _advance(residual, stride, kappa, low, high, tolerance, bisect):
                     break
 
