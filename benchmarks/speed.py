@@ -50,29 +50,33 @@ def _baseline(name, actions, link):
     return timed(lambda: getattr(baseline, f"{name}_gaps")(actions, 4, link, draws, tune, 0))
 
 
+def _ours(log, link, seed):
+    seconds, fit = timed(lambda: bi.fit(log, bi.Learner(link), seed=seed, progress=False))
+    return seconds, fit.gap_draws([log.n_rounds]).to_numpy()[:, :, 0]
+
+
 def _versus(cases):
+    """Our fit is too brief for one timing to mean much, so ten seeds go before the baseline's run and ten after."""
     az = arviz()
     for name, link, rounds in cases:
         log = bi.simulate(bi.Learner(link), MEANS, rounds, seed=1).log
-        seconds, fit = _warm_fit(log, bi.Learner(link))
+        _ours(log, link, 0)
+        runs = [_ours(log, link, seed) for seed in range(10)]
         their_seconds, theirs = in_new_process(_baseline, name, log.actions, link)
-        pairs = [
-            (fit.gap_draws([rounds]).to_numpy()[:, :, 0, arm], theirs[..., arm])
-            for arm in range(4)
-            if theirs[..., arm].any()
-        ]
-        ess = np.array([[float(az.ess(draws)) for draws in pair] for pair in pairs])
-        apart = max(abs(a.mean() - b.mean()) / b.std() for a, b in pairs)
+        seconds, draws = zip(*runs, *(_ours(log, link, seed) for seed in range(10, 20)), strict=True)
+        arms = np.flatnonzero(theirs.any(axis=(0, 1)))
+        *ess, their_ess = (min(float(az.ess(gaps[..., arm])) for arm in arms) for gaps in (*draws, theirs))
+        apart = max(abs(draws[0][..., arm].mean() - theirs[..., arm].mean()) / theirs[..., arm].std() for arm in arms)
         # Four Monte Carlo errors, and the quarter of an sd that cells may cost.
-        if apart > 4 * np.sqrt((1 / ess.min(axis=0)).sum()) + 0.25:
+        if apart > 4 * np.sqrt(1 / ess[0] + 1 / their_ess) + 0.25:
             raise SystemExit(f"the posteriors disagree by {apart:.2f} sd, so their speeds cannot be compared")
-        ours, rival = ess.min(axis=0) / [seconds, their_seconds]
+        ours, rival = np.median(np.divide(ess, seconds)), their_ess / their_seconds
         row = {
             "baseline": name,
             "link": link,
             "T": rounds,
             "means apart, sd": apart,
-            "our s": seconds,
+            "our s": np.median(seconds),
             "their s": their_seconds,
         }
         yield row | {"our ESS/s": ours, "their ESS/s": rival, "ratio": ours / rival}
