@@ -101,7 +101,8 @@ def _case(policy, settings, repeats, with_gaps=False):
     with_table = seconds + timed(fit.gaps)[0] if with_gaps else np.nan
     # Unlike getrusage's, this peak does not start from the parent's.
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
-    return {"s": seconds, "with gaps() s": with_table, "ESS": final["ess"], "R-hat": final["r_hat"], "peak GB": peak}
+    quality = {"ESS": final["ess"], "R-hat": final["r_hat"], "attempts": fit.posterior.record.attempts}
+    return {"s": seconds, "with gaps() s": with_table, **quality, "peak GB": peak}
 
 
 def long_logs():
