@@ -40,8 +40,8 @@ def in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def _warm_fit(log, learner, repeats=5):
-    bi.fit(bi.ActionLog.from_actions([0, 1, 1]), PHI, progress=False)
+def _warm_fit(log, learner, repeats):
+    bi.fit(log, learner, draws=10, tune=10, seed=0, progress=False)
     return timed(lambda: bi.fit(log, learner, seed=0, progress=False), repeats)
 
 
