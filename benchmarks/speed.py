@@ -21,6 +21,7 @@ from scipy import special
 
 import bayes_ilite as bi
 from bayes_ilite.results.arviz_compat import arviz
+from bayes_ilite.studies.parallel import quiet_fit
 
 PHI = bi.Learner("phi")
 
@@ -41,7 +42,7 @@ def in_new_process(function, *arguments):
 
 
 def _warm_fit(log, learner, repeats):
-    bi.fit(log, learner, draws=10, tune=10, seed=0, progress=False)
+    quiet_fit(log, learner, 0, {"draws": 10, "tune": 10, "cores": None})
     return timed(lambda: bi.fit(log, learner, seed=0, progress=False), repeats)
 
 
