@@ -91,7 +91,8 @@ def test_an_error_in_one_chain_stops_the_others():
 
 
 def test_a_careful_plan_keeps_its_step_short_where_acceptance_is_perfect():
-    statistics = Chains(target_of(normals, 20), Plan(1, 100, 200, 0.92), 0, 1, False).statistics
+    """A path turns back after three steps by chance: once in 2,000 with 20 coordinates, and once in 1e28 with 200."""
+    statistics = Chains(target_of(normals, 200), Plan(1, 100, 200, 0.92), 0, 1, False).statistics
     assert statistics["acceptance_rate"].min() > 0.99
     assert (statistics["n_steps"] == 7).all()
     assert statistics["step_size"].max() < 0.55
