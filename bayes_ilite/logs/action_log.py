@@ -70,10 +70,11 @@ class ActionLog(LogData):
         offered: Any = None,
         users: int | None = None,
         update_every: Any = None,
+        absent: str | None = None,
     ) -> "ActionLog":
         """A log from a pandas, Polars or Arrow table, which is left unchanged. `read_log` explains the options."""
         options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
-        source = Source("the table", *options, offered, users, update_every)
+        source = Source("the table", *options, offered, users, update_every, absent)
         return cls(**_with_warnings(log_from_frame(frame, source), source))
 
     @classmethod
@@ -158,6 +159,7 @@ class ActionLog(LogData):
                 f"not always on offer ({unit} in which they were): {', '.join(some[:10])}{', ...' * bool(some[10:])}"
             )
         lines += [*self.notes, *(f"warning: {doubt}" for doubt in self.doubts)]
+        lines += [f"pulls seem to be missing: {self.missing_pulls}"] * bool(self.missing_pulls)
         return "\n  ".join([f"ActionLog: {', '.join(sizes)}", *lines])
 
     def _repr_html_(self) -> str:
@@ -184,6 +186,7 @@ def read_log(
     offered: Any = None,
     users: int | None = None,
     update_every: Any = None,
+    absent: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ActionLog:
@@ -205,11 +208,13 @@ def read_log(
             end; a (row, arm) table of booleans; or "filled", for wherever an arm's count is not blank.
         users: Each batch's traffic, for a table of weights or percentages that has no column for it.
         update_every: The time between the learner's updates, such as "1h", for a log with timestamps.
+        absent: "missed" says that no pull was made in the rounds whose numbers the file lacks. Without it, a log
+            whose numbers start late, or are sparse and irregular, can be read but not fitted.
         encoding: Needed only if the text is not UTF-8, UTF-16 or Windows-1252.
         sheet: Which sheet of a workbook to read.
     """
     options = (dict(columns or {}), arms, batch_size, layout, dayfirst, decimal, missing, order, cumulative)
-    source = Source(str(path), *options, offered, users, update_every, is_file=True)
+    source = Source(str(path), *options, offered, users, update_every, absent, is_file=True)
     return ActionLog(**_with_warnings(log_from_frame(read_table(path, source, encoding, sheet), source), source))
 
 
@@ -220,8 +225,15 @@ def _with_warnings(log: LogData, source: Source) -> dict[str, Any]:
 
 
 def require_log(log: Any) -> None:
+    """One that beliefs can be inferred from."""
     if not isinstance(log, ActionLog):
         raise InputError(
             f"expected an ActionLog, not a {type(log).__name__}: make one with read_log, "
             "ActionLog.from_frame, from_actions or from_counts, or take a simulated run's .log"
+        )
+    if log.missing_pulls:
+        raise InputError(
+            f"pulls seem to be missing from the log: {log.missing_pulls}. The learner's beliefs rest on every pull "
+            "that it made, so the gaps would be wrong. Give the log from its first round, with none left out; or, if "
+            "no pull was made in the absent rounds, read it with absent='missed' (--absent missed)"
         )

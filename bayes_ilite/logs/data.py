@@ -39,6 +39,10 @@ class LogData:
     of_weights: bool = False
     # The table that it was read from, if any.
     given: Given | None = None
+    # Rows that are `forced` only as the first pulls of a learner without a prior.
+    first_pass: np.ndarray | None = None
+    # How its round numbers show that pulls are missing, if they do and the user has not said otherwise.
+    missing_pulls: str = ""
 
     @property
     def n_arms(self) -> int:

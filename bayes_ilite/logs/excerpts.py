@@ -9,6 +9,8 @@ from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.given import LEFT_OUT
 
+_BY_ROW = ("actions", "forced", "first_pass", "rounds", "counts", "rewards")
+
 
 def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
     """The log of these sorted batches, which must be a leading stretch of each episode they touch."""
@@ -22,7 +24,7 @@ def part_of(log: ActionLog, batches: np.ndarray) -> ActionLog:
 
     return replace(
         log,
-        **{name: take(getattr(log, name), rows) for name in ("actions", "forced", "rounds", "counts", "rewards")},
+        **{name: take(getattr(log, name), rows) for name in _BY_ROW},
         batch_starts=starts,
         episode_starts=np.append(firsts, len(batches)),
         batch_labels=take(log.batch_labels, batches),
@@ -39,7 +41,7 @@ def before(log: ActionLog, batch: int) -> ActionLog:
     """A one-episode log as it stood when `batch` began: that batch is there, with its choices unseen."""
     part = part_of(log, np.arange(batch + 1))
     end = part.batch_starts[-2] + 1
-    cut = {name: getattr(part, name) for name in ("actions", "forced", "rounds", "counts", "rewards")}
+    cut = {name: getattr(part, name) for name in _BY_ROW}
     cut = {name: None if values is None else values[:end].copy() for name, values in cut.items()}
     cut["actions"][-1], cut["forced"][-1] = MISSED, False
     if part.counts is None:

@@ -104,11 +104,19 @@ class Layout:
         step = step_label(self.step_labels[self.step_of(rows)[0]])
         return f"{self.log.step_name} {step}" + "".join(f" of {name} {label}" for name, label in keys)
 
+    def in_episode(self, episode: int) -> str:
+        """Its labels, to follow a noun in a message."""
+        return "".join(f" in {name} {label}" for name, label in self.log.episodes.iloc[episode].items())
+
     def batch_of_steps(self, steps: np.ndarray) -> np.ndarray:
         return self.batch_of(steps) if self.log.counts is None else steps
 
     def episode_of(self, batches: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.log.episode_starts, batches, side="right") - 1
+
+    def played(self, batches: np.ndarray) -> np.ndarray:
+        """How many batches of its episode came before each."""
+        return batches - self.log.episode_starts[self.episode_of(batches)]
 
     def sum_rows(self, marks: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """(segment, arm) sums of `weights`, or numbers of rows, between consecutive row marks."""
@@ -142,9 +150,8 @@ class Layout:
         if warmup not in self._warm_rows:
             firsts = self.piece_starts[:-1]
             batches = self.batch_of(firsts)
-            played = batches - self.log.episode_starts[self.episode_of(batches)]
             rewarded = self.known_before(batches, warmup.delay) if warmup.pulls else np.zeros(1)
-            holds = warmup.holds(played, rewarded, self.offered_at(firsts))
+            holds = warmup.holds(self.played(batches), rewarded, self.offered_at(firsts))
             self._warm_rows[warmup] = holds.repeat(np.diff(self.piece_starts))
         return self._warm_rows[warmup]
 

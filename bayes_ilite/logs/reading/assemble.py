@@ -11,6 +11,7 @@ from bayes_ilite.errors import InputError, listing, require_whole
 from bayes_ilite.logs.data import MISSED, LogData
 from bayes_ilite.logs.layout import Layout
 from bayes_ilite.logs.reading import cells
+from bayes_ilite.logs.reading.absences import missing_pulls
 from bayes_ilite.logs.reading.arms import read_arms, read_probabilities, with_logged_arms
 from bayes_ilite.logs.reading.counts import differenced
 from bayes_ilite.logs.reading.headers import tidy
@@ -110,6 +111,7 @@ def finished(log: LogData, source: Source, moments: pd.DatetimeIndex | None = No
         if log.counts is None or log.batch_labels is None:
             raise source.error(f"update_every needs a column of timestamps; name it with {option('time')}")
         moments = moments_of(pd.Series(log.batch_labels, name="batch"), source)
+    log = log if source.absent else replace(log, missing_pulls=missing_pulls(log))
     if moments is not None:
         log = _with_spans(log, moments, form, source)
         log = log if source.update_every is None else batched_by_time(log, moments, source)

@@ -30,6 +30,7 @@ class Source:
     offered: Any = None
     users: int | None = None
     update_every: Any = None
+    absent: str | None = None
     rewards: Any = None
     is_file: bool = False
 
@@ -42,7 +43,8 @@ class Source:
     doubts: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name, choices in (("layout", ("long", "wide")), ("decimal", (".", ",")), ("order", ("file",))):
+        words = {"layout": ("long", "wide"), "decimal": (".", ","), "order": ("file",), "absent": ("missed",)}
+        for name, choices in words.items():
             if getattr(self, name) is not None:
                 require_choice(name, getattr(self, name), choices)
         if self.cumulative not in (None, True, False):
