@@ -129,7 +129,9 @@ def simulate(arguments: Namespace) -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    out, learner = _out(arguments, "demo.png", "errors.csv", "gaps.csv", "log.csv"), bi.Learner("phi")
+    out = _out(arguments, "demo.png", "errors.csv", "gaps.csv", "log.csv")
+    # The closed form has to be told the prior, so both are.
+    learner = bi.Learner("phi", prior_variance=1, world_variance=1)
     seed = 0 if arguments.seed is None else arguments.seed
     print("Simulating 2,000 rounds on arms with means 0, 1/3, 2/3 and 1, then inverting the actions alone.")
     run = bi.simulate(learner, [0, 1 / 3, 2 / 3, 1], 2000, seed=seed)

@@ -15,8 +15,9 @@ LEARNER_FLAGS: dict[str, tuple[Any, str]] = {
     **{name: (_FORMS[field.form], field.help) for name, field in FIELDS.items()},
 }
 _VALUES = (
-    "A value per arm is 0,1 or A=0,B=1. An unknown is unknown:MEDIAN:FACTOR, or unknown:MEAN:sd=SD if it may be "
-    "negative; add :by=COLUMN for a value in each condition. A matrix goes by rows: '1,0.5;0.5,1'."
+    "An unknown is unknown:MEDIAN:FACTOR, or unknown:MEAN:sd=SD if it may be negative; add :by=COLUMN for a value in "
+    "each condition. A value per arm is 0,1 or A=0,B=1, and may have unknowns in it. A matrix goes by rows: "
+    "'1,0.5;0.5,1'."
 )
 READER_FLAGS: dict[str, tuple[Any, str]] = {
     "arms": (values.labels, "all the arms in order, played or not: A,B,C"),
@@ -26,6 +27,7 @@ READER_FLAGS: dict[str, tuple[Any, str]] = {
     "order": (str, "file, to take the rows in the order that they stand"),
     "users": (int, "each batch's traffic, for weights or percentages with no column for it"),
     "update_every": (str, "the time between updates, such as 1h, for a log with timestamps"),
+    "absent": (str, "missed, if no pull was made in the rounds whose numbers the file lacks"),
     "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
     "sheet": (str, "the workbook's sheet"),
 }
@@ -37,7 +39,7 @@ SAMPLER_FLAGS: dict[str, tuple[Any, str]] = {
     "tune": (int, "warm-up draws a chain (default 200)"),
     "chains": (int, "default 2"),
     "target_accept": (values.number, "NUTS's target acceptance rate"),
-    "resolution": (values.number, "0 for the exact model"),
+    "resolution": (values.number, "0 for a latent value at every pull count; some approximations remain"),
 }
 _ESTIMATOR = "logged, batch, window:N, centred:N or draws:M"
 _DEMONSTRATORS = ("maillard", "boltzmann-gumbel", "ucb", "elimination")

@@ -29,22 +29,32 @@ def sizes(text: str) -> float | list[float]:
     return numbers(text) if "," in text else number(text)
 
 
+def _entry(text: str) -> float | dict[str, float | str]:
+    if not text.strip().startswith("unknown"):
+        return number(text)
+    found = re.fullmatch(r"unknown:([^:]+):(sd=)?([^:]+)(?::by=(.+))?", text.strip())
+    if not found:
+        raise ArgumentTypeError(
+            f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4, or as unknown:0:sd=1; "
+            "either may end in :by=COLUMN"
+        )
+    prior: dict[str, float | str] = {"median": number(found[1]), "sd" if found[2] else "factor": number(found[3])}
+    return prior | ({"by": found[4]} if found[4] else {})
+
+
 def setting(text: str) -> Any:
-    """One number or `inf`, one for each arm (`1,2` or `A=1,B=2`), or an unknown, as TOML gives them."""
-    if text.startswith("unknown"):
-        found = re.fullmatch(r"unknown:([^:]+):(sd=)?([^:]+)(?::by=(.+))?", text)
-        if not found:
-            raise ArgumentTypeError(
-                f"write {text!r} as unknown:MEDIAN:FACTOR, such as unknown:1:4, or as unknown:0:sd=1; "
-                "either may end in :by=COLUMN"
-            )
-        prior: dict[str, Any] = {"median": number(found[1]), "sd" if found[2] else "factor": number(found[3])}
-        return prior | ({"by": found[4]} if found[4] else {})
+    """A number or an unknown, one for each arm (`1,2` or `A=1,B=2`), `inf` or `prior`, as TOML gives them."""
     if text.strip().lower() in ("inf", "infinity"):
         return float(text)
-    if "=" in text:
-        return {arm.strip(): number(value) for arm, _, value in (part.rpartition("=") for part in text.split(","))}
-    return sizes(text)
+    if text == "prior":
+        return text
+    parts = [text] if ":by=" in text else text.split(",")
+    named = [re.fullmatch(r"(?!\s*unknown:)(.*?)=(\s*unknown:.*|[^=]*)", part) for part in parts]
+    if any(named):
+        if not all(named):
+            raise ArgumentTypeError(f"write {text!r} with a name for every arm, as in A=1,B=2, or for none")
+        return {found[1].strip(): _entry(found[2]) for found in named if found}
+    return [*map(_entry, parts)] if len(parts) > 1 else _entry(text)
 
 
 def offer(text: str) -> str | tuple[str, tuple[str | None, str | None]]:

@@ -12,11 +12,13 @@ from bayes_ilite.closed_form.estimates import Estimate, estimate
 from bayes_ilite.closed_form.relevance import relevant_pulls
 from bayes_ilite.errors import InputError, require_share
 from bayes_ilite.learner import links
+from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.inversion import scores
 from bayes_ilite.learner.learner import Learner, require_learner
 from bayes_ilite.learner.offers import offering
+from bayes_ilite.learner.parts import UPDATES
 from bayes_ilite.learner.self_calibration import recover_prior_variances
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import holds_unknown
 from bayes_ilite.learner.values import OF_THE_WORLD, known_values, require_known
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.steps import all_steps, gaps_from, step_references, step_table
@@ -63,7 +65,7 @@ class ClosedForm:
             f"{relevant:,} of {self.log.n_rounds:,} rounds are relevant at threshold {self.threshold:g}",
             f"{np.isnan(self.gap_array).sum():,} of {others:,} gaps are missing: a probability was 0, 1 or absent",
         ]
-        if isinstance(self.learner.prior_variance, Unknown):
+        if holds_unknown(self.learner.prior_variance):
             found = ", ".join(f"{arm}: {value:.4g}" for arm, value in self.prior_variance.items())
             lines.append(f"prior variances recovered from the log: {found}")
         return "\n  ".join(lines)
@@ -83,7 +85,7 @@ def ilite(
     """Invert action probabilities to the learner's gaps.
 
     With exact probabilities and three or more independent arms, an `Unknown` prior variance is
-    recovered from the log.
+    recovered from the log. One that is not stated is taken to be 1.
 
     Args:
         link: The link to invert; needed when the learner's policy is not itself one.
@@ -101,18 +103,24 @@ def ilite(
     references = log.layout.references(reference)
     estimated = estimate(log, estimator, learner.warming, seed)
     parts, values = learner.parts, known_values(learner, log.arms, log.offered)
-    z = scores(v, parts.unadjusted(offering(values, log.offered), estimated.probabilities))
-    pulls = log.layout.known_before(np.arange(log.n_batches), learner.delay)
     steps = all_steps(log)
+    fading = {UPDATES: log.layout.played(log.layout.batch_of_steps(steps))[:, None]} if learner.lapse_half_life else {}
+    z = scores(v, parts.unadjusted(offering(values, log.offered) | fading, estimated.probabilities))
+    pulls = log.layout.known_before(np.arange(log.n_batches), learner.delay)
     pulls = pulls if len(pulls) == len(steps) else pulls[log.layout.batch_of_steps(steps)]
-    if isinstance(learner.prior_variance, Unknown):
+    if holds_unknown(learner.prior_variance):
         if estimated.name != "logged":
             raise InputError(
                 f"the estimator {estimated.name!r} cannot identify an Unknown prior variance: that takes exact "
                 "logged probabilities; give a number, or use fit"
             )
         values["prior_variance"] = recover_prior_variances(
-            z, pulls, log.layout.step_starts, values["noise_variance"][0], values["prior_variance"]
+            lambda some, variances: z[some] * parts.beliefs.sd(values | {"prior_variance": variances}, pulls[some]),
+            np.isfinite(z),
+            pulls,
+            log.layout.step_starts,
+            values["prior_variance"],
+            Hierarchy.of(learner, log.arms).widths("prior_variance") > 0,
         )
     chunks = 1 if parts.beliefs.independent_normals else 1 + pulls.size * log.n_arms // 10**7
     sd = np.concatenate([parts.beliefs.sd(values, chunk) for chunk in np.array_split(pulls, chunks)])

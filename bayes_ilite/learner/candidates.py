@@ -1,7 +1,6 @@
 """The learners that an unknown policy stands for."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,15 +12,12 @@ from bayes_ilite.errors import InputError, UnsupportedError, listing
 from bayes_ilite.learner.catalogue import FIELDS
 from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.policies.undecided import Undecided
-from bayes_ilite.learner.unknown import Unknown
-from bayes_ilite.learner.values import most_on_offer, variables
+from bayes_ilite.learner.unknown import Unknown, at_median, entries_of
+from bayes_ilite.learner.values import most_on_offer, stated, variables
 from bayes_ilite.logs.data import LogData
 
-_WITH_THE_PRIOR = ("phi", "psi", "thompson")
-_ON_SAMPLE_MEANS = ("maillard", "gumbel", "softmax", "ucb", "greedy")
 # Success rates differ by far less than one reward's noise.
-_TEMPERATURE = {"gaussian": Unknown(0.3, 3), "bernoulli": Unknown(0.05, 4)}
-_EPSILON = Unknown(0.1, 3)
+_SOFTMAX_TEMPERATURE = {"gaussian": Unknown(0.3, 3), "bernoulli": Unknown(0.1, 3)}
 # These decide the epochs, the likelihood's form and the gaps' unit.
 _MUST_AGREE = ("rewards", "delay", "allocation")
 
@@ -30,30 +26,62 @@ def is_undecided(learner: Learner) -> bool:
     return isinstance(learner.parts.policy, Undecided)
 
 
-def candidates_of(learner: Learner, log: LogData | None = None) -> list[Learner]:
-    """A learner with a named policy is its own only candidate. Top-two sampling is one for a log in batches."""
+def _families(rewards: str) -> list[tuple[str, bool, dict[str, Any]]]:
+    """Each one's policy; whether it goes by sample means; and its constants, which are free unless they were stated."""
+    near_one, bonus_size = Unknown(1, 1.5), Unknown(0.6, 2.5)
+    by_own_variance = ("ucb", True, {"temperature": bonus_size, "rate_variance": "estimated"})
+    return [
+        ("phi", False, {}),
+        ("psi", False, {}),
+        ("thompson", False, {"temperature": near_one}),
+        ("maillard", True, {"temperature": near_one}),
+        ("gumbel", True, {"temperature": near_one}),
+        ("softmax", True, {"temperature": _SOFTMAX_TEMPERATURE[rewards]}),
+        ("ucb", True, {"temperature": bonus_size}),
+        ("greedy", True, {"lapse": Unknown(0.4, 8), "lapse_half_life": Unknown(200, 20)}),
+        # Gaussian rewards all have one variance, which the free temperature stands for.
+        *[by_own_variance] * (rewards == "bernoulli"),
+    ]
+
+
+def candidates_of(learner: Learner, log: LogData | None = None, first_pass: bool = True) -> list[Learner]:
+    """A learner with a named policy is its own only candidate. Top-two sampling is among those for a log in batches.
+
+    Sample means need a `first_pass` through the arms. Without one, every candidate starts from the prior.
+    """
     policy = learner.parts.policy
     if not isinstance(policy, Undecided):
         return [learner]
     _require_plain(learner)
     if policy.listed:
         return list(policy.listed)
-    bare = _without_prior(learner) if learner.parts.beliefs.has_sd else learner
+    beliefs, changed, members = learner.parts.beliefs, changed_fields(learner), []
     batched = log is not None and log.has_batches and most_on_offer(log.n_arms, log.offered) > 2
-    members = []
-    for name in (*_WITH_THE_PRIOR, *_ON_SAMPLE_MEANS, *["top_two"] * batched):
+    top_two: list[tuple[str, bool, dict[str, Any]]] = [("top_two", False, {}), ("top_two_one_draw", False, {})]
+    for name, on_sample_means, constants in _families(learner.rewards) + top_two * batched:
+        start = _without_prior(learner) if on_sample_means and first_pass and beliefs.has_sd else learner
+        # A stated lapse does not fade unless that is stated too.
+        free = {} if "lapse" in changed and "lapse" in constants else constants
+        free = {field: value for field, value in free.items() if field not in changed}
+        if "rate_variance" in free and start.parts.beliefs.has_prior:
+            continue
         # Some policies cannot go with a learning rate, or with stickiness.
         with suppress(UnsupportedError):
-            members.append(with_policy(bare if name in _ON_SAMPLE_MEANS else learner, name))
+            member = with_policy(start, name, **free)
+            members += [member] * (member not in members)
     return members
 
 
-def with_policy(learner: Learner, policy: str) -> Learner:
-    """Softmax's temperature and ε-greedy's ε are Unknown, unless they were stated."""
-    own = {"softmax": {"temperature": _TEMPERATURE[learner.rewards]}, "greedy": {"lapse": _EPSILON}}.get(policy, {})
-    return replace(
-        learner, policy=policy, **{name: x for name, x in own.items() if name not in changed_fields(learner)}
-    )
+def with_policy(learner: Learner, policy: Any, **fields: Any) -> Learner:
+    """With the same beliefs, though that policy's own form may have no prior, or may have one."""
+    dropped = {field.name: field.default for field in learner.parts.policy.fields}
+    other = replace(learner, policy=policy, **dropped | fields)
+    if other.parts.beliefs.has_prior == learner.parts.beliefs.has_prior:
+        return other
+    if not learner.parts.beliefs.has_prior:
+        return replace(other, prior_variance=math.inf)
+    name = "prior_mean" if learner.rewards == "gaussian" else "prior_successes"
+    return replace(other, **{name: stated(learner)[name]})
 
 
 def one_of(learners: Sequence[Learner], log: LogData | None = None) -> Learner:
@@ -74,13 +102,6 @@ def one_of(learners: Sequence[Learner], log: LogData | None = None) -> Learner:
     return Learner(tuple(members), **shared | longest)
 
 
-def names_of(learners: Sequence[Learner]) -> list[str]:
-    """Each one's policy, numbered where several share it."""
-    names = [learner.parts.policy.name for learner in learners]
-    counts = Counter(names)
-    return [name + f" {names[: place + 1].count(name)}" * (counts[name] > 1) for place, name in enumerate(names)]
-
-
 def _require_plain(learner: Learner) -> None:
     if names := list(variables(learner)):
         raise InputError(
@@ -90,11 +111,11 @@ def _require_plain(learner: Learner) -> None:
 
 
 def _without_prior(learner: Learner) -> Learner:
-    """The world stays as the stated prior describes it, with one variance for all arms."""
-    world: Any = learner.world_variance
-    if world is None and learner.rewards == "gaussian" and learner.parts.beliefs.has_prior:
-        world = learner.prior_variance if learner.prior_covariance is None else np.diag(learner.prior_covariance)
-        if not isinstance(world, Unknown):
-            world = float(np.mean(list(world.values()) if isinstance(world, dict) else world))
-    unstated = {name: FIELDS[name].default for name in ("prior_covariance", "prior_successes", "prior_failures")}
+    """A world that was said to be like the prior stays so, with one variance for all arms."""
+    world = learner.world_variance
+    if isinstance(world, str):
+        covariance = learner.prior_covariance
+        world = stated(learner)["prior_variance"] if covariance is None else tuple(np.diag(covariance))
+        world = world if isinstance(world, Unknown) else float(np.mean([*map(at_median, entries_of(world))]))
+    unstated = dict.fromkeys(("prior_covariance", "prior_successes", "prior_failures"))
     return replace(learner, **unstated, prior_variance=math.inf, world_variance=world)

@@ -8,7 +8,7 @@ from typing import Any
 
 from bayes_ilite.arrays import is_symbolic, xp
 from bayes_ilite.errors import InputError, require_choice, require_whole
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import Unknown, holds_unknown
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ def _logit(share: Any) -> Any:
 REAL = Scale("linear", "a finite number", lambda x: abs(x) < math.inf, lambda x: x, lambda x: x)
 POSITIVE = Scale("log", "a positive number", lambda x: (x > 0) & (x < math.inf), xp.log, xp.exp)
 SHARE = Scale("logit", "at least 0 and below 1", lambda x: (x >= 0) & (x < 1), _logit, xp.expit)
+PROBABILITY = Scale("logit", "from 0 to 1", lambda x: (x >= 0) & (x <= 1), _logit, xp.expit)
 WEIGHT = Scale("logit", "above 0 and at most 1", lambda x: (x > 0) & (x <= 1), _logit, xp.expit)
 VARIANCE = Scale("log", "at least 0", lambda x: (x >= 0) & (x < math.inf), xp.log, xp.exp)
 RATE = Scale("logit", "strictly between 0 and 1", lambda x: (x > 0) & (x < 1), _logit, xp.expit)
@@ -101,37 +102,63 @@ class Number(Field):
     # Whether a dict by label may leave arms at the default.
     may_omit_arms: bool = False
     may_be_unknown: bool = False
+    # A value that is no number of its scale, and has a meaning of its own.
+    special: float | str | None = None
     moves_beliefs: bool = True
     target_accept: float = 0.92
     form = "setting"
 
     def checked(self, value: Any) -> Any:
-        if value is None and self.default is None:
-            return None
-        if isinstance(value, Unknown):
-            if not self.may_be_unknown:
-                raise InputError(f"{self.name} cannot be Unknown; give a number, or a PyMC variable of your own")
-            if (self.scale is REAL) == (value.sd is None):
-                example = "Unknown(0, sd=1)" if self.scale is REAL else "Unknown(0.3, 3)"
-                raise InputError(f"{self.name} is {self.scale.wording}, so its prior must be like {example}")
-            if self._number(value.median) == 1 and self.scale.axis == "logit":
-                raise InputError(f"the median of an Unknown {self.name} must be below 1")
-            return value
-        if self.per_arm and not is_symbolic(value):
-            if hasattr(value, "items"):
-                from bayes_ilite.logs.labels import plain
+        if isinstance(value, float | str | None) and value in (self.default, self.special or self.default):
+            return float(value) if isinstance(value, float) else value
+        if not self.per_arm or is_symbolic(value):
+            return self._entry(value)
+        if hasattr(value, "items"):
+            from bayes_ilite.logs.labels import plain
 
-                return {plain(label): self._number(item) for label, item in value.items()}
-            if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
-                return tuple(map(self._number, value))
-        return self._number(value)
+            by_arm: Any = {plain(label): self._arms_own(item) for label, item in value.items()}
+        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
+            by_arm = tuple(map(self._arms_own, value))
+        else:
+            return self._entry(value)
+        if holds_unknown(by_arm) and holds_variable(by_arm):
+            raise InputError(f"{self.name} cannot have an Unknown for one arm and a PyMC variable for another")
+        return by_arm
 
-    def _number(self, item: Any) -> Any:
+    def _arms_own(self, item: Any) -> Any:
+        if isinstance(item, Unknown) and item.by is not None:
+            raise InputError(f"one arm's {self.name} cannot go by a condition; give one Unknown for all the arms")
+        return self._entry(item)
+
+    def _entry(self, item: Any) -> Any:
+        if isinstance(item, Unknown):
+            return self._unknown(item)
         if is_symbolic(item) or isinstance(item, SavedVariable):
             return item
         if isinstance(item, bool) or not isinstance(item, numbers.Real) or not self.scale.allows(float(item)):
             raise InputError(f"{self.name} must be {self.scale.wording}, not {item!r}")
         return float(item)
+
+    def _unknown(self, prior: Unknown) -> Unknown:
+        if not self.may_be_unknown:
+            raise InputError(f"{self.name} cannot be Unknown; give a number, or a PyMC variable of your own")
+        if (self.scale is REAL) == (prior.sd is None):
+            example = "Unknown(0, sd=1)" if self.scale is REAL else "Unknown(0.3, 3)"
+            raise InputError(f"{self.name} is {self.scale.wording}, so its prior must be like {example}")
+        if self._entry(prior.median) == 1 and self.scale.axis == "logit":
+            raise InputError(f"the median of an Unknown {self.name} must be below 1")
+        return prior
+
+
+class Correlation(Field):
+    """One number for every pair of arms. The parts' `values` hold it as a matrix."""
+
+    form = "setting"
+
+    def checked(self, value: Any) -> float | None:
+        if value is not None and not (isinstance(value, numbers.Real) and SHARE.allows(float(value))):
+            raise InputError(f"{self.name} must be a number that is {SHARE.wording}, not {value!r}")
+        return None if value is None else float(value)
 
 
 class Covariance(Field):

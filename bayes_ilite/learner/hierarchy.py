@@ -6,6 +6,7 @@ On its free scale, an Unknown's value for a subject and arm is
 
 where u, u_arm, d and s are standard normals. Only a per-arm field has u_arm, and only a log with subjects has d and s.
 With `by`, each level has a u of its own, and adds an r·d of its own: people differ in how a condition affects them.
+Where the arms have an entry each, an arm's Unknown has u_arm in place of u + ½·u_arm, and a number has no width.
 """
 
 import math
@@ -19,7 +20,9 @@ import numpy as np
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.unknown import Unknown, width
+from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.unknown import Unknown, Unstated, at_median, width
+from bayes_ilite.learner.values import in_arm_order, unknowns
 
 # Arms, and by default subjects, vary around the shared value by this much of its own spread.
 RELATIVE_SPREAD = 0.5
@@ -39,17 +42,45 @@ class Hierarchy:
     `levels` holds, by field, those of the Unknowns with `by`.
     """
 
-    priors: dict[str, Unknown]
+    priors: dict[str, Unknown | tuple[float | Unknown, ...]]
     arms: Sequence[Any]
     subjects: int = 1
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, learner: Learner, arms: Sequence[Any]) -> "Hierarchy":
+        """For one subject, with no conditions."""
+        priors = unknowns(learner).items()
+        return cls({n: x if isinstance(x, Unknown) else tuple(in_arm_order(n, x, arms)) for n, x in priors}, arms)
+
+    def condition(self, name: str) -> str | None:
+        """The column that a field goes by."""
+        return getattr(self.priors[name], "by", None)
+
+    def per_arm(self, name: str) -> bool:
+        prior = self.priors[name]
+        return NUMBERS[name].per_arm and (not isinstance(prior, Unstated) or prior.each_arm)
+
+    def _entries(self, name: str) -> Sequence[float | Unknown]:
+        """One, or one an arm."""
+        prior = self.priors[name]
+        return prior if isinstance(prior, tuple) else [prior] * (len(self.arms) if self.per_arm(name) else 1)
+
+    def free_medians(self, name: str) -> np.ndarray:
+        return NUMBERS[name].scale.free(np.array([*map(at_median, self._entries(name))]))
+
+    def widths(self, name: str) -> np.ndarray:
+        return np.array([width(entry) if isinstance(entry, Unknown) else 0.0 for entry in self._entries(name)])
+
     def by_level(self, name: str) -> list[str]:
         """The names of a field's u."""
-        return [f"{name}[{self.priors[name].by}={level}]" for level in self.levels.get(name, ())] or [name]
+        by_level = [f"{name}[{self.condition(name)}={level}]" for level in self.levels.get(name, ())]
+        return by_level or [name] * isinstance(self.priors[name], Unknown)
 
     def _by_arm(self, name: str) -> list[str]:
-        return [f"{name}[{arm}]" for arm in self.arms if NUMBERS[name].per_arm]
+        """The names of its u_arm."""
+        arms = zip(self.arms, self.widths(name), strict=True) if self.per_arm(name) else ()
+        return [f"{name}[{arm}]" for arm, spread in arms if spread]
 
     @cached_property
     def components(self) -> list[str]:
@@ -77,30 +108,30 @@ class Hierarchy:
     def loadings(self) -> dict[str, np.ndarray]:
         """By field, the (1 or level, 1 or arm, component) slopes of its free value in `unknown`."""
         found, rows, first = {}, np.eye(len(self.components)), sum(len(self.by_level(name)) for name in self.priors)
-        for name, prior in self.priors.items():
-            by_level, arms = rows[[*map(self.components.index, self.by_level(name))]], len(self._by_arm(name))
-            found[name] = width(prior) * (by_level[:, None] + (RELATIVE_SPREAD * rows[first:][:arms] if arms else 0))
-            first += arms
+        for name in self.priors:
+            widths, arms = self.widths(name), len(self._by_arm(name))
+            by_arm = np.zeros((len(widths), len(rows)))
+            by_arm[np.flatnonzero(widths)[:arms]], first = rows[first:][:arms], first + arms
+            by_level = rows[[*map(self.components.index, self.by_level(name))], None]
+            found[name] = widths[:, None] * (by_level + RELATIVE_SPREAD * by_arm if len(by_level) else by_arm[None])
         return found
 
     def own_loadings(self, name: str) -> np.ndarray:
-        """The (1 or level, column) slopes of its free value in a subject's r·d."""
-        marks = [[column in (name, label) for column in self.columns] for label in self.by_level(name)]
-        return width(self.priors[name]) * np.array(marks)
-
-    def free_median(self, name: str) -> float:
-        return float(NUMBERS[name].scale.free(self.priors[name].median))
+        """The (1 or level, 1 or arm, column) slopes of its free value in a subject's r·d."""
+        marks = [[column in (name, label) for column in self.columns] for label in self.by_level(name) or [name]]
+        return self.widths(name)[:, None] * np.array(marks)[:, None]
 
     def values(self, normals: Mapping[str, Any]) -> dict[str, Any]:
         """By field, (..., 1 or subject, 1 or level, 1 or arm) values."""
         found = {}
         for name in self.priors:
-            unknown, single = normals["unknown"], (0,) * (name not in self.levels)
-            slopes = data(self.loadings[name], unknown, single + (1,) * (not NUMBERS[name].per_arm))
-            free = data(self.free_median(name), unknown) + (slopes * unknown[..., None, None, None, :]).sum(axis=-1)
+            unknown, shared = normals["unknown"], not self.per_arm(name)
+            single = (0,) * (name not in self.levels) + (1,) * shared
+            moved = data(self.loadings[name], unknown, single) * unknown[..., None, None, None, :]
+            free = data(self.free_medians(name), unknown, (0,) * shared) + moved.sum(axis=-1)
             if self.pooled:
                 own = relative_spread(normals["subject_spread"])[..., None, :] * normals["subject_deviation"]
-                free = free + (data(self.own_loadings(name), own, single) * own[..., None, :]).sum(axis=-1)[..., None]
+                free = free + (data(self.own_loadings(name), own, single) * own[..., None, None, :]).sum(axis=-1)
             found[name] = NUMBERS[name].scale.natural(free)
         return found
 

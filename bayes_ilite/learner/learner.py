@@ -1,5 +1,6 @@
 """Learner: the one description that the simulator, the closed form and the Bayesian fit all take."""
 
+import math
 import os
 from dataclasses import KW_ONLY, dataclass
 from html import escape
@@ -12,6 +13,15 @@ from bayes_ilite.learner.fields import holds_variable, name_of
 from bayes_ilite.learner.parts import Parts
 from bayes_ilite.learner.serialise import decoded, read_toml
 from bayes_ilite.logs.warmup import Warmup
+
+_STATE_A_PRIOR = {
+    "prior_mean",
+    "prior_variance",
+    "prior_covariance",
+    "prior_successes",
+    "prior_failures",
+    "learning_rate",
+}
 
 
 def _with_declared_fields(cls: type) -> Any:
@@ -27,12 +37,14 @@ class Learner:
     """What the demonstrator is. docs/learners.md helps to choose.
 
     A per-arm value is one number for all, a list in the order of the log's arms, or a dict by label.
-    A number that is not known is an `Unknown`, or a variable of your own PyMC model.
+    A number that is not known is an `Unknown`, or a variable of your own PyMC model. A fit infers the
+    prior variance, the law of the true means and the base rate unless they are stated.
 
     Args:
-        policy: "thompson", "top_two", "exploration", "maillard", "gumbel", "softmax", "greedy" or "ucb"; a link for
-            v-LITE sampling: "phi", "psi", "logistic", "laplace", a Student t such as "t3", or a frozen SciPy
-            distribution; your own function of (mean, sd); or "unknown", for `fit` to average over policies.
+        policy: "thompson", "top_two", "top_two_one_draw", "exploration", "softmax" or "greedy"; "maillard", "gumbel"
+            or "ucb", which use sample means unless a prior is stated; a link for v-LITE sampling: "phi", "psi",
+            "logistic", "laplace", a Student t such as "t3", or a frozen SciPy distribution; your own function of
+            (mean, sd); or "unknown", for `fit` to average over policies.
     """
 
     policy: Any
@@ -51,8 +63,13 @@ class Learner:
         settings = {name: field.checked(getattr(self, name)) for name, field in FIELDS.items()}
         vars(self).update(settings, policy=policy.setting)
         changed = changed_fields(self)
-        beliefs = next(kind for kind in catalogue.BELIEFS if kind.suits(settings))
-        beliefs.validate(changed)
+        implied = {"prior_variance": math.inf} if policy.on_sample_means and not _STATE_A_PRIOR & set(changed) else {}
+        beliefs = next(kind for kind in catalogue.BELIEFS if kind.suits(settings | implied))
+        beliefs.validate(changed | implied)
+        if isinstance(self.world_variance, str) and not (beliefs.has_prior and self.rewards == "gaussian"):
+            raise InputError(
+                f"world_variance={self.world_variance!r} needs a learner with a Gaussian prior; give a number"
+            )
         for name in changed:
             owners = [x.rewards for x in catalogue.BELIEFS if FIELDS[name] in x.fields and x.rewards != self.rewards]
             if owners and FIELDS[name] not in beliefs.fields:
@@ -62,6 +79,8 @@ class Learner:
                 raise InputError(f"{name} applies only to the policy {listing(policies)}")
         in_use = (part for part in catalogue.ADJUSTMENTS if any(field.name in changed for field in part.fields))
         vars(self)["parts"] = Parts(beliefs, policy, tuple(in_use))
+        for part in self.parts.adjustments:
+            part.validate(changed)
         self.parts.require_coherent()
         vars(self)["warming"] = Warmup(self.warmup, self.warmup_pulls, self.delay)
 
@@ -74,10 +93,11 @@ class Learner:
         if isinstance(self.policy, tuple):
             return repr(list(self.policy))
         policy = repr(self.policy) if isinstance(self.policy, str) else self.parts.policy.name
-        always = [
-            field.name for field in self.parts.beliefs.fields if field.name in ("prior_variance", "noise_variance")
-        ]
-        shown = {name: getattr(self, name) for name in (*always, *changed_fields(self))}
+        changed = changed_fields(self)
+        shown = {
+            name: getattr(self, name) for name in FIELDS if name in changed or name == self.parts.beliefs.sets_the_unit
+        }
+        shown = {name: value for name, value in shown.items() if value is not None}
         words = (f"{name}={name_of(value) if holds_variable(value) else repr(value)}" for name, value in shown.items())
         return f"Learner({', '.join([policy, *words])})"
 

@@ -38,3 +38,16 @@ def far_behind(mean: Any, sd: Any) -> Any:
 
 def among_offered(values: Mapping[str, Any], log_p: Any) -> Any:
     return xp.log_softmax(if_offered(values, log_p, NEVER), axis=-1) if OFFERED in values else log_p
+
+
+def log_sum_of_others(log_x: Any) -> Any:
+    """For each arm, ln Σ x over the other arms. Taking a leader's x from the total would leave no digits."""
+    total = _log_sum(log_x)
+    leads = log_x - total > -0.5
+    others = xp.where(leads, NEVER, log_x)
+    return xp.where(leads, _log_sum(others), total + xp.log1p(-xp.exp(others - total)))
+
+
+def _log_sum(log_x: Any) -> Any:
+    peak = log_x.max(axis=-1, keepdims=True)
+    return peak + xp.log(xp.exp(log_x - peak).sum(axis=-1, keepdims=True))

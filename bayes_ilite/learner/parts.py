@@ -3,8 +3,9 @@
     pulls and rewards → beliefs (mean, σ) → policy → adjustments → ln q
 
 Formulas take NumPy arrays or PyTensor variables whose last axis is the arm. `values` holds the
-learner's numbers by field name, each ending in an axis of length 1 or K, and any marks of the arms on offer
-and of the PREVIOUS choice. For a learner that forgets, pulls and sums of rewards are weighted: see fading.py.
+learner's numbers by field name, each ending in an axis of length 1 or K, any marks of the arms on offer
+and of the PREVIOUS choice, and the number of UPDATES so far. For a learner that forgets, pulls and sums of rewards are
+weighted: see fading.py.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -17,12 +18,15 @@ from bayes_ilite.errors import UnsupportedError
 from bayes_ilite.learner.fading import Fading
 from bayes_ilite.learner.fields import Field
 from bayes_ilite.learner.offers import NEVER, OFFERED, among_offered, far_behind, if_offered
+from bayes_ilite.learner.unknown import Unstated
 
 if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
 
 Values = Mapping[str, Any]
-PREVIOUS = "previous"
+PREVIOUS, UPDATES = "previous", "updates"
+# A stated base rate, or its prior's median.
+EXPECTED_RATE = "expected_rate"
 SAMPLERS = "an uncertainty-driven sampler"
 
 
@@ -39,9 +43,16 @@ class Part:
     sees_previous = False
     needs_sd = False
 
+    def validate(self, changed: Values) -> None:
+        """Refuse what does not go together, among the fields that differ from their defaults."""
+
     def fading(self, values: Values) -> dict[str, Any]:
         """Its entries of the learner's Fading."""
         return {}
+
+    def describe(self, words: Mapping[str, str]) -> list[str]:
+        """Sentences for the report, given the value of each field in use as words."""
+        return []
 
     def require_company(self, parts: "Parts") -> None:
         """Refuse other parts that it cannot go with."""
@@ -69,8 +80,9 @@ class Beliefs(Part):
     """
 
     rewards: ClassVar[str]
-    # For the summary and the report.
+    # For the summary and the report: the gaps' unit, the field that they scale with, and what that leaves unknown.
     unit: ClassVar[str]
+    sets_the_unit: ClassVar[str]
     blind_spot: ClassVar[str]
     # Whether a draw from the beliefs is exactly one from independent normals.
     independent_normals = False
@@ -86,15 +98,13 @@ class Beliefs(Part):
         """Whether a Learner with these fields holds this kind of belief."""
         return settings["rewards"] == self.rewards
 
-    def validate(self, changed: Values) -> None:
-        """Refuse what does not go together, among the fields that differ from their defaults."""
-
     def unstated(self, given: Values) -> Values:
-        """What fields that were left as None stand for."""
-        return {}
+        """What fields that were left as None stand for, where a learner is played or replayed."""
+        raise NotImplementedError
 
-    def require_world(self, values: Values) -> None:
-        """Refuse if the numbers stated say nothing about the true means."""
+    def wide_priors(self, given: Values) -> dict[str, Unstated]:
+        """What a fit takes for them instead."""
+        raise NotImplementedError
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         """The means and their σ."""
@@ -104,8 +114,12 @@ class Beliefs(Part):
         """σ from the pulls alone, where the rewards do not enter it."""
         raise NotImplementedError
 
-    def wander(self, values: Values, sd: Any) -> Any:
-        """The scale on which the means really move as rewards arrive. It is σ unless the learner misjudges that."""
+    def standard_error(self, values: Values, sd: Any) -> Any:
+        """Of the means. It is σ, unless the learner's σ is only a bonus."""
+        return sd
+
+    def wander(self, values: Values, pulls: Any, sd: Any) -> Any:
+        """The scale on which the means are expected to move as rewards arrive."""
         return sd
 
     def prior_variances(self, values: Values) -> Any:
@@ -153,10 +167,6 @@ class Beliefs(Part):
         """Of one reward; None if rewards are successes and failures."""
         raise NotImplementedError
 
-    def describe(self, words: Mapping[str, str]) -> list[str]:
-        """Sentences for the report, given the value of each field in use as words."""
-        raise NotImplementedError
-
 
 class Accuracy(NamedTuple):
     """What a policy's kernel may skimp on.
@@ -197,6 +207,8 @@ class Policy(Part):
     family = ""
     # How many arms one draw from the beliefs chooses.
     picks_a_draw = 1
+    # Whether the literature's form of it has no prior, as it then has here unless one is stated.
+    on_sample_means = False
     needs_sd = True
 
     @classmethod
@@ -217,11 +229,19 @@ class Policy(Part):
         """ln p from (row, arm) beliefs."""
         raise NotImplementedError
 
+    def after(self, values: Values, log_p: Any) -> Any:
+        """What it goes on to make of those, where that takes its own fields."""
+        return log_p
+
+    def leaders_share(self, values: Values) -> Any:
+        """The share of an arm that is far ahead."""
+        return 1 / self.picks_a_draw
+
     def means_for(self, probabilities: Any, sd: Any) -> Any:
         """Means, up to a shift in each row, that give exactly these probabilities; None if there is no telling."""
         return None
 
-    def require_informative(self, arms: int) -> None:
+    def require_informative(self, values: Values, arms: int) -> None:
         """Refuse a log whose choices could say nothing about the beliefs."""
 
     def require_selective(self, arms: int) -> None:
@@ -264,8 +284,11 @@ class Adjustment(Part):
         """The (row, arm) probabilities that `after` turned into `shares`; NaN where they are lost."""
         return shares
 
-    def validate(self, values: Values, arms: int) -> None:
+    def require_room(self, values: Values, arms: int) -> None:
         """Refuse numbers that make no sense with this many arms on offer at once."""
+
+    def describe(self, words: Mapping[str, str]) -> list[str]:
+        return [self.wording.format(**words)]
 
 
 @dataclass(frozen=True)
@@ -314,18 +337,18 @@ class Parts:
         """Without the adjustments that follow the policy."""
         return replace(self, adjustments=tuple(x for x in self.adjustments if type(x).after is Adjustment.after))
 
-    def require_fittable(self, arms: int) -> None:
+    def require_fittable(self, values: Values, arms: int) -> None:
         if isinstance(self.policy, DrawingPolicy) and not self.beliefs.has_normal_form:
             raise UnsupportedError(
                 f"the Bayesian fit does not support the policy {self.policy.name!r} with prior_covariance; "
                 "use a link such as 'phi', or independent prior variances"
             )
-        self.policy.require_informative(arms)
+        self.policy.require_informative(values, arms)
 
     def given_to_policy(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         update = self.beliefs.as_normals if isinstance(self.policy, DrawingPolicy) else self.beliefs.after
         mean, sd = update(values, pulls, sums)
-        situation = Situation(values, pulls, self.beliefs.wander(values, sd), self.beliefs.noise_sd(values))
+        situation = Situation(values, pulls, self.beliefs.wander(values, pulls, sd), self.beliefs.noise_sd(values))
         return self.policy.sees(*self.before_policy(values, mean, sd), situation)
 
     def before_policy(self, values: Values, mean: Any, sd: Any) -> tuple[Any, Any]:
@@ -362,7 +385,7 @@ def chosen_by(policy: Policy, values: Values, mean: Any, sd: Any, accuracy: Accu
     if OFFERED in values:
         mean = if_offered(values, mean, far_behind(mean, sd * xp.ones_like(mean)))
         accuracy = accuracy._replace(wanted=values[OFFERED] & accuracy.wanted)
-    return among_offered(values, _by_rows(policy, mean, sd, accuracy))
+    return policy.after(values, among_offered(values, _by_rows(policy, mean, sd, accuracy)))
 
 
 _CELLS_AT_ONCE = 16_384

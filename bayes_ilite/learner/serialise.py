@@ -9,7 +9,7 @@ from typing import Any
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.fields import SavedVariable, holds_variable, name_of
 from bayes_ilite.learner.policies.own import SavedFunction, function_name
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import Unknown, Unstated
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -35,7 +35,9 @@ def encoded(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value[0], "parts"):
         return {"candidates": [encoded_fields(learner) for learner in value]}
     if isinstance(value, dict):
-        return {"by_arm": list(value.items())}
+        return {"by_arm": [(arm, encoded(entry)) for arm, entry in value.items()]}
+    if isinstance(value, tuple):
+        return [*map(encoded, value)]
     if hasattr(value, "distribution"):
         return _describe_distribution(value.distribution)
     return {"function": function_name(value)} if callable(value) else value
@@ -55,6 +57,8 @@ def _describe_distribution(frozen: Any) -> dict[str, Any]:
 
 
 def decoded(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [decoded(name, entry) for entry in value]
     if not isinstance(value, dict):
         return value
     if set(value) == {"pymc_variable"}:
@@ -74,4 +78,7 @@ def decoded(name: str, value: Any) -> Any:
             raise InputError(f"policy {value!r} does not fit that distribution ({error})") from None
     if set(value) - {"by"} in ({"median", "factor"}, {"median", "sd"}):
         return Unknown(**value)
-    return dict(value["by_arm"]) if set(value) == {"by_arm"} else value
+    if set(value) in ({"median", "factor", "each_arm"}, {"median", "sd", "each_arm"}):
+        return Unstated(**value)
+    by_arm = value["by_arm"] if set(value) == {"by_arm"} else value.items()
+    return {arm: decoded(name, entry) for arm, entry in by_arm}

@@ -39,6 +39,27 @@ class Unknown:
         return f"Unknown({self.median:g}, {spread}{f', by={self.by!r}' * (self.by is not None)})"
 
 
+@dataclass(frozen=True, repr=False)
+class Unstated(Unknown):
+    """The prior that a fit gives a number which the user left out. All arms share one value, unless `each_arm`."""
+
+    _: KW_ONLY
+    each_arm: bool = False
+
+
+def entries_of(value: object) -> list:
+    """A field's one value, or each arm's."""
+    return list(value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value])
+
+
+def holds_unknown(value: object) -> bool:
+    return any(isinstance(entry, Unknown) for entry in entries_of(value))
+
+
+def at_median(value: float | Unknown) -> float:
+    return value.median if isinstance(value, Unknown) else value
+
+
 def width(prior: Unknown) -> float:
     """Its standard deviation on the free scale."""
     return prior.sd or math.log(prior.factor or 1)

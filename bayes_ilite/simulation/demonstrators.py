@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from bayes_ilite.errors import InputError, require_positive, require_share
 from bayes_ilite.learner.candidates import one_of
 from bayes_ilite.learner.learner import Learner, require_learner
-from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import known_values
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.simulation.player import Player, untried_first
@@ -34,9 +33,8 @@ class _OnSampleMeans:
         return _player(self, history.horizon, history.pulls.shape[1]).decide(history)
 
     def learner(self, horizon: int) -> Learner:
-        """For the package's other layers. It assumes nothing about the true means, so a fit infers their spread."""
-        noise, world = self.noise_variance, Unknown(self.noise_variance, 4)
-        return Learner(**self._rule(horizon), prior_variance=math.inf, noise_variance=noise, world_variance=world)
+        """For the package's other layers."""
+        return Learner(**self._rule(horizon), prior_variance=math.inf, noise_variance=self.noise_variance)
 
     def _rule(self, horizon: int) -> dict[str, Any]:
         raise InputError(f"no Learner plays as {type(self).__name__} does, so it can only be simulated")

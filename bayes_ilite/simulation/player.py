@@ -8,7 +8,7 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.memory import Memory
 from bayes_ilite.learner.offers import FAR, among_offered, if_offered, offering, spread_evenly
-from bayes_ilite.learner.parts import PREVIOUS, DrawingPolicy, Values
+from bayes_ilite.learner.parts import PREVIOUS, UPDATES, DrawingPolicy, Values
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.data import MISSED
 from bayes_ilite.logs.ledger import Ledger
@@ -72,7 +72,7 @@ class Player:
         """At these sorted rows."""
         layout, batches = log.layout, log.layout.batch_of(rows)
         return Moment(
-            batches - log.episode_starts[layout.episode_of(batches)],
+            layout.played(batches),
             layout.known_before(batches, self.learner.delay),
             layout.offered_at(rows),
             layout.previous_arms[rows] if self.learner.parts.sees_previous else None,
@@ -81,6 +81,7 @@ class Player:
     def respond(self, pulls: np.ndarray, sums: np.ndarray, moment: Moment) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities and means for (..., run, arm) evidence."""
         parts, values = self.learner.parts, offering(self.values, moment.offered)
+        values[UPDATES] = moment.batch[..., None]
         if moment.previous is not None:
             values[PREVIOUS] = moment.previous[..., None] == np.arange(pulls.shape[-1])
         means, sd = parts.beliefs.after(values, pulls, sums)
@@ -94,7 +95,7 @@ class Player:
                 )
 
             log_p = among_offered(values, parts.policy.from_draws(log_chance, pulls.shape[-1]))
-            log_q = parts.after_policy(values, log_p)
+            log_q = parts.after_policy(values, parts.policy.after(values, log_p))
         elif isinstance(parts.policy, HardMaximum):
             log_p = parts.policy.exactly(values, *parts.before_policy(values, means, sd), pulls)
             log_q = parts.after_policy(values, log_p)
@@ -116,7 +117,6 @@ def untried_first(shares: np.ndarray, pulls: np.ndarray, batched: bool = False) 
 
 
 def draw_world(learner: Learner, values: Values, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    """(run, arm) true means from the prior that the Bayesian fit assumes."""
+    """(run, arm) true means from the world that was stated, or else from the learner's prior."""
     beliefs = learner.parts.beliefs
-    beliefs.require_world(values)
     return beliefs.true_means(values, beliefs.world_prior(values).colour(rng.standard_normal(shape)))

@@ -115,7 +115,7 @@ def _simulate(
         demonstrator = Player(learner, values, batched=batched)
         learner.parts.require_rounds(batched or counts)
         if means is None or "world_drift" in unknowns(learner):
-            values = values | Hierarchy(unknowns(learner), labels).one_draw(rng)
+            values = values | Hierarchy.of(learner, labels).one_draw(rng)
         if means is None:
             means = draw_world(learner, values, (runs, len(labels)), rng)
         drift = values.get("world_drift")

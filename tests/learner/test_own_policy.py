@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from monte_carlo import assert_agree
+from priors import with_priors
 from scipy import special
 
 import bayes_ilite as bi
@@ -17,7 +18,7 @@ def optimistic(mean, sd):
 
 
 def test_a_function_is_simulated_and_fitted(tmp_path):
-    learner, rng = bi.Learner(optimistic), np.random.default_rng(0)
+    learner, rng = with_priors(optimistic), np.random.default_rng(0)
     run = bi.simulate(learner, [0, 0.5, 1], 20, seed=0)
     pulled = np.eye(3)[run.log.actions]
     pulls = pulled.cumsum(axis=0) - pulled
@@ -51,7 +52,7 @@ def test_a_function_is_simulated_and_fitted(tmp_path):
 )
 def test_a_function_that_is_no_policy_is_refused_by_name(function, cause):
     with pytest.raises(bi.InputError, match=cause):
-        bi.simulate(bi.Learner(function), [0, 1, 2], 5)
+        bi.simulate(with_priors(function), [0, 1, 2], 5)
 
 
 def test_the_manuals_new_policy_and_adjustment_are_one_file_each(package_copy):
@@ -65,11 +66,11 @@ import numpy as np, pandas as pd
 import bayes_ilite as bi
 from bayes_ilite.cli.main import main
 
-flags = "--policy boltzmann --optimism 0.5 --seed 0".split()
+flags = "--policy boltzmann --optimism 0.5 --prior-variance 1 --world-variance 1 --seed 0".split()
 assert main(["simulate", *flags, "--means", "0,1,2", "--rounds", "300", "--out", "sim"]) == 0
 assert main(["fit", "sim/log.csv", *flags, "--out", "out"]) == 0
 fit, truth = bi.load("out/fit.nc"), pd.read_csv("sim/truth.csv")
-assert fit.learner == bi.Learner("boltzmann", optimism=0.5)
+assert fit.learner == bi.Learner("boltzmann", optimism=0.5, prior_variance=1, world_variance=1)
 pulled = np.eye(3)[fit.log.actions]
 weights = np.exp(truth["belief"].to_numpy().reshape(-1, 3) + 0.5 / np.sqrt(1 + pulled.cumsum(axis=0) - pulled))
 np.testing.assert_allclose(truth["probability"], (weights / weights.sum(axis=1, keepdims=True)).ravel())

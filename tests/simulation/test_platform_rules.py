@@ -52,7 +52,9 @@ def test_the_policy_and_every_adjustment_act_on_the_offered_arms_alone():
         assert not stated[~marks].any()
 
 
-@pytest.mark.parametrize("policy", ["thompson", "exploration", "top_two", "maillard", "gumbel", "softmax", "ucb"])
+@pytest.mark.parametrize(
+    "policy", ["thompson", "exploration", "top_two", "top_two_one_draw", "maillard", "gumbel", "softmax", "ucb"]
+)
 def test_an_arm_that_is_never_on_offer_changes_nothing(policy):
     learner, offered = bi.Learner(policy), np.tile([True, True, False, True], (30, 1))
     run = bi.simulate(learner, [0.3, 0.4, 9.0, 0.45], 30, offered=offered, seed=0)
@@ -63,7 +65,7 @@ def test_an_arm_that_is_never_on_offer_changes_nothing(policy):
 @pytest.mark.parametrize("rewards", ["gaussian", "bernoulli"])
 def test_top_two_takes_the_first_or_second_of_the_offered_draws(rewards):
     run, rng = (
-        bi.simulate(bi.Learner("top_two", rewards=rewards), MEANS, 30, offered=SPANS, seed=0),
+        bi.simulate(bi.Learner("top_two_one_draw", rewards=rewards), MEANS, 30, offered=SPANS, seed=0),
         np.random.default_rng(0),
     )
     for step in (7, 8, 19, 29):

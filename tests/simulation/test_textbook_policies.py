@@ -32,8 +32,9 @@ def winners(index):
 @pytest.mark.parametrize("policy", ["maillard", "softmax", "greedy", "ucb"])
 def test_probabilities_follow_the_formulas(policy, has_prior, rewards):
     noise = {"noise_variance": 4} if rewards == "gaussian" else {}
+    prior = {"prior_variance": 1} if noise else {"prior_successes": 1}
     learner = (bi.Learner if has_prior else bare)(
-        policy, rewards=rewards, bonus=0.7, temperature=0.5, lapse=0.1, **noise
+        policy, rewards=rewards, bonus=0.7, temperature=0.5, lapse=0.1, **noise, **(prior if has_prior else {})
     )
     run, alpha = bi.simulate(learner, [0.3, 0.5, 0.6], 80, seed=0), 2 if noise else 1
     pulls, sums = (values[3:] for values in history(run))
@@ -127,7 +128,6 @@ def test_exact_probabilities_are_inverted_with_the_bonus_taken_off(policy):
     ("call", "cause"),
     [
         (lambda: bi.simulate(bi.Learner("unknown"), MEANS, 5), "named policy"),
-        (lambda: bi.simulate(bare("ucb"), None, 5, arms=2), "world_variance"),
         (lambda: bare("ucb", rewards="bernoulli", prior_successes=2), "no prior"),
         (lambda: bi.Learner("ucb", prior_variance=[1, math.inf]), "positive number"),
         (lambda: bi.Learner("ucb", rewards="bernoulli", prior_variance=2), "only to rewards='gaussian'"),

@@ -35,6 +35,6 @@ class Floor(Adjustment):
         held = if_offered(values, shares <= values["floor"] * (1 + 1e-9), False)
         return xp.where(held.any(axis=-1, keepdims=True), math.nan, shares)
 
-    def validate(self, values: Values, arms: int) -> None:
+    def require_room(self, values: Values, arms: int) -> None:
         if (floor := values["floor"].max()) * arms >= 1:
             raise InputError(f"a floor of {floor:g} for each of {arms} arms leaves nothing to allocate; lower it")

@@ -47,7 +47,7 @@ class Reserved(Adjustment):
         # What is left of an unlikely arm after the subtraction is rounding error.
         return xp.where((own < 1e-13) & (given > 0), 0.0, xp.minimum(own, 1))
 
-    def validate(self, values: Values, arms: int) -> None:
+    def require_room(self, values: Values, arms: int) -> None:
         shares = xp.sort(values["reserved"], axis=-1)
         total = (shares[..., -arms:].sum(axis=-1) * (arms if shares.shape[-1] == 1 else 1)).max()
         if total >= 1:

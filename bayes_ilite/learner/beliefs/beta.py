@@ -9,7 +9,7 @@ from bayes_ilite.learner.beliefs.gaussian import WORLD_VARIANCE
 from bayes_ilite.learner.fields import POSITIVE, RATE, Field, Number
 from bayes_ilite.learner.newcomers import with_newcomers
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import Unstated
 
 
 def _angle(rate: Any) -> Any:
@@ -28,19 +28,31 @@ def _counts(values: Values, pulls: Any, successes: Any) -> tuple[Any, Any]:
 class Beta(Beliefs):
     fields: ClassVar[tuple[Field, ...]] = (
         WORLD_VARIANCE,
-        Number("prior_successes", 1.0, "the Beta prior's first parameter, per arm (default 1)", POSITIVE, per_arm=True),
-        Number("prior_failures", 1.0, "its second parameter, per arm (default 1)", POSITIVE, per_arm=True),
-        Number("base_rate", None, "the typical success rate; a number or unknown", RATE, may_be_unknown=True),
+        Number(
+            "prior_successes", None, "the Beta prior's first parameter, per arm (default 1)", POSITIVE, per_arm=True
+        ),
+        Number("prior_failures", None, "its second parameter, per arm (default 1)", POSITIVE, per_arm=True),
+        Number(
+            "base_rate",
+            None,
+            "the typical success rate; a number or unknown (default: inferred)",
+            RATE,
+            may_be_unknown=True,
+        ),
     )
     rewards = "bernoulli"
     unit = "probability"
     blind_spot = "The overall success rate. The size of every gap scales with the base rate assumed."
+    sets_the_unit = "base_rate"
     # This covers the normal approximation's error.
     least_relative_error = 5e-2
 
     def unstated(self, given: Values) -> Values:
         """A Beta prior says nothing about the world."""
-        return {"base_rate": Unknown(0.1, 6), "world_variance": Unknown(0.09, 6)}
+        return {"prior_successes": 1.0, "prior_failures": 1.0, **self.wide_priors(given)}
+
+    def wide_priors(self, given: Values) -> dict[str, Unstated]:
+        return {"base_rate": Unstated(0.5, 10), "world_variance": Unstated(0.09, 6)}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         successes, failures = _counts(values, pulls, sums)

@@ -4,7 +4,7 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.beliefs.gaussian import NOISE_VARIANCE, PRIOR_MEAN, WORLD_MEAN, WORLD_VARIANCE, Gaussian
+from bayes_ilite.learner.beliefs.gaussian import NOISE_VARIANCE, PRIOR_MEAN, WORLD_FIELDS, Gaussian
 from bayes_ilite.learner.fields import Covariance
 from bayes_ilite.learner.parts import Values, WorldPrior
 from bayes_ilite.learner.unknown import Unknown
@@ -19,7 +19,7 @@ def _posterior_covariance(values: Values, pulls: Any) -> Any:
 
 
 class Correlated(Gaussian):
-    fields = (PRIOR_MEAN, NOISE_VARIANCE, PRIOR_COVARIANCE, WORLD_VARIANCE, WORLD_MEAN)
+    fields = (PRIOR_MEAN, NOISE_VARIANCE, PRIOR_COVARIANCE, *WORLD_FIELDS)
     independent_normals = False
     has_normal_form = False
 
@@ -27,6 +27,7 @@ class Correlated(Gaussian):
         return settings["rewards"] == self.rewards and settings["prior_covariance"] is not None
 
     def validate(self, changed: Values) -> None:
+        super().validate(changed)
         if "prior_variance" in changed:
             raise InputError("give prior_variance or prior_covariance, not both")
         if isinstance(changed.get("noise_variance"), Unknown):

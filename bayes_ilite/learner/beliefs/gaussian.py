@@ -5,27 +5,22 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from bayes_ilite.arrays import xp
-from bayes_ilite.learner.fields import POSITIVE, REAL, Field, Number
+from bayes_ilite.errors import InputError
+from bayes_ilite.learner.fields import POSITIVE, REAL, Correlation, Field, Number, holds_variable
 from bayes_ilite.learner.parts import Beliefs, Values, WorldPrior
-from bayes_ilite.learner.unknown import Unknown
-
-
-class _PriorVariance(Number):
-    def checked(self, value: Any) -> Any:
-        """Infinity, for all arms at once, means no prior."""
-        return math.inf if isinstance(value, float) and value == math.inf else super().checked(value)
-
+from bayes_ilite.learner.unknown import Unknown, Unstated, at_median
 
 PRIOR_MEAN = Number(
-    "prior_mean", 0.0, "of the Gaussian prior, per arm or unknown (default 0)", REAL, per_arm=True, may_be_unknown=True
+    "prior_mean", None, "of the Gaussian prior, per arm or unknown (default 0)", REAL, per_arm=True, may_be_unknown=True
 )
-PRIOR_VARIANCE = _PriorVariance(
+PRIOR_VARIANCE = Number(
     "prior_variance",
-    1.0,
-    "of the Gaussian prior, per arm or unknown; inf for sample means (default 1)",
+    None,
+    "of the Gaussian prior, per arm or unknown; inf for sample means (default: inferred by a fit, and otherwise 1)",
     POSITIVE,
     per_arm=True,
     may_be_unknown=True,
+    special=math.inf,
     target_accept=0.985,
 )
 NOISE_VARIANCE = Number(
@@ -39,13 +34,18 @@ NOISE_VARIANCE = Number(
 WORLD_VARIANCE = Number(
     "world_variance",
     None,
-    "of the true means if not the prior's, or of their log odds; a number or unknown",
+    "of the true means, or their log odds: a number, unknown, or prior for the learner's own (default: inferred)",
     POSITIVE,
     may_be_unknown=True,
+    special="prior",
 )
 WORLD_MEAN = Number(
     "world_mean", None, "of the true means if not the prior's; a number or unknown", REAL, may_be_unknown=True
 )
+WORLD_CORRELATION = Correlation(
+    "world_correlation", None, "between the true means, beside a stated variance of theirs (default 0)"
+)
+WORLD_FIELDS = (WORLD_VARIANCE, WORLD_MEAN, WORLD_CORRELATION)
 
 
 def _reward_weight(pulls: Any, prior_variance: Any, noise_variance: Any) -> Any:
@@ -61,19 +61,33 @@ def _of_world(values: Values, moment: str) -> str:
 
 
 class Gaussian(Beliefs):
-    fields: ClassVar[tuple[Field, ...]] = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, WORLD_VARIANCE, WORLD_MEAN)
+    fields: ClassVar[tuple[Field, ...]] = (PRIOR_MEAN, PRIOR_VARIANCE, NOISE_VARIANCE, *WORLD_FIELDS)
     rewards = "gaussian"
     unit = "reward"
     blind_spot = "The scale of the rewards. Gaps are in the units implied by the noise variance assumed."
+    sets_the_unit = "noise_variance"
     independent_normals = True
 
     def suits(self, settings: Values) -> bool:
         return super().suits(settings) and settings["prior_covariance"] is None
 
+    def validate(self, changed: Values) -> None:
+        if "world_correlation" in changed and isinstance(changed.get("world_variance"), str | None):
+            raise InputError("world_correlation needs a world_variance beside it, as a number or an Unknown")
+
     def unstated(self, given: Values) -> Values:
         """Were the world centred on an unknown prior mean, no learner could be an optimist."""
         prior = given["prior_mean"]
-        return {"world_mean": Unknown(prior.median, sd=prior.sd)} if isinstance(prior, Unknown) else {}
+        centre = {"world_mean": Unknown(prior.median, sd=prior.sd)} if isinstance(prior, Unknown) else {}
+        return {"prior_mean": 0.0, "prior_variance": 1.0, **centre}
+
+    def wide_priors(self, given: Values) -> dict[str, Unstated]:
+        """Both scale with the noise. A normal law whose variance is so unsure has heavy tails.
+
+        The prior variance's median is low, since a firm prior changes the choices and all vague ones look alike.
+        """
+        noise = 1.0 if holds_variable(given["noise_variance"]) else at_median(given["noise_variance"])
+        return {"prior_variance": Unstated(0.4 * noise, 4), "world_variance": Unstated(noise, 8)}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         weight = _reward_weight(pulls, values["prior_variance"], values["noise_variance"])
@@ -102,7 +116,8 @@ class Gaussian(Beliefs):
         return {_of_world(values, "mean"), _of_world(values, "variance"), "noise_variance"}
 
     def world_prior(self, values: Values) -> WorldPrior:
-        return WorldPrior(xp.sqrt(self.latent_variance(values, values[_of_world(values, "variance")])))
+        sd = xp.sqrt(self.latent_variance(values, values[_of_world(values, "variance")]))
+        return WorldPrior(sd, xp.cholesky(values["world_correlation"]) if "world_correlation" in values else None)
 
     def noise_sd(self, values: Values) -> Any:
         return xp.sqrt(values["noise_variance"])
@@ -117,5 +132,6 @@ class Gaussian(Beliefs):
             f"The variance of the arms' true means is {words['world_variance']}."
             if "world_variance" in words
             else "The arms' true means are like draws from that prior.",
+            *[f"Any two have a correlation of {words.get('world_correlation')}."] * ("world_correlation" in words),
             *[f"They are centred on a value that is {words.get('world_mean')}."] * ("world_mean" in words),
         ]

@@ -12,6 +12,7 @@ from bayes_ilite.learner.beliefs.beta import Beta
 from bayes_ilite.learner.beliefs.gaussian import Gaussian
 from bayes_ilite.learner.fields import WEIGHT, Number
 from bayes_ilite.learner.parts import Values
+from bayes_ilite.learner.unknown import Unstated
 
 LEARNING_RATE = Number(
     "learning_rate",
@@ -32,6 +33,7 @@ class _WithLearningRate:
         return settings["rewards"] == self.rewards and settings["learning_rate"] is not None
 
     def validate(self, changed: Values) -> None:
+        super().validate(changed)  # type: ignore[misc]
         if "prior_covariance" in changed:
             raise UnsupportedError("learning_rate cannot go with prior_covariance: only the chosen arm's mean moves")
 
@@ -68,3 +70,8 @@ class RecentMeans(_WithLearningRate, Gaussian):
 
     def start(self, values: Values) -> Any:
         return values["prior_mean"]
+
+    def wide_priors(self, given: Values) -> dict[str, Unstated]:
+        """The learner makes no use of a prior variance, so a stated one describes the world."""
+        of_the_world = {name: x for name, x in super().wide_priors(given).items() if name != "prior_variance"}
+        return of_the_world if given["prior_variance"] is None else {}

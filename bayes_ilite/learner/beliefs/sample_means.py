@@ -1,4 +1,4 @@
-"""No prior, asked for with an infinite prior variance: the sample mean, and σ = α / √N."""
+"""No prior, which is an infinite prior variance: the sample mean, and σ = α / √N."""
 
 import math
 from typing import Any
@@ -7,7 +7,8 @@ from bayes_ilite.arrays import xp
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.beliefs.beta import Beta
 from bayes_ilite.learner.beliefs.gaussian import PRIOR_VARIANCE, Gaussian
-from bayes_ilite.learner.parts import Beliefs, Values
+from bayes_ilite.learner.parts import EXPECTED_RATE, Beliefs, Values
+from bayes_ilite.learner.unknown import Unstated
 
 
 def _or_one(pulls: Any) -> Any:
@@ -25,8 +26,16 @@ class _WithoutPrior:
         return settings["rewards"] == self.rewards and isinstance(variance, float) and variance == math.inf
 
     def validate(self, changed: Values) -> None:
+        super().validate(changed)  # type: ignore[misc]
         for name in {"prior_covariance", "prior_successes", "prior_failures", "learning_rate"} & set(changed):
             raise InputError(f"an infinite prior_variance means that there is no prior, so {name} cannot be given too")
+
+    def unstated(self, given: Values) -> Values:
+        return {**super().unstated(given), "prior_variance": math.inf}  # type: ignore[misc]
+
+    def wide_priors(self, given: Values) -> dict[str, Unstated]:
+        found = super().wide_priors(given)  # type: ignore[misc]
+        return {name: prior for name, prior in found.items() if name != "prior_variance"}
 
     def after(self, values: Values, pulls: Any, sums: Any) -> tuple[Any, Any]:
         """An arm with no reward yet is shown at the world's centre, `prior_mean`, or at a rate of 0."""
@@ -43,14 +52,15 @@ class _WithoutPrior:
 class SampleRates(_WithoutPrior, Beta):
     fields = (PRIOR_VARIANCE, *(field for field in Beta.fields if not field.name.startswith("prior_")))
 
-    def wander(self, values: Values, sd: Any) -> Any:
+    def standard_error(self, values: Values, sd: Any) -> Any:
         return sd * xp.sqrt(values["base_rate"] * (1 - values["base_rate"]))
+
+    def wander(self, values: Values, pulls: Any, sd: Any) -> Any:
+        """Not at an inferred rate, which would drift to wherever a hard maximum is softened least."""
+        rate = values.get(EXPECTED_RATE, values["base_rate"])
+        return xp.sqrt(rate * (1 - rate) / _or_one(pulls))
 
 
 class SampleMeans(_WithoutPrior, Gaussian):
-    def require_world(self, values: Values) -> None:
-        if "world_variance" not in values:
-            raise InputError(
-                "a learner without a prior says nothing about the arms' true means; give their variance as "
-                "world_variance, such as Unknown(1, 4) (--world-variance unknown:1:4)"
-            )
+    def unstated(self, given: Values) -> Values:
+        return {**super().unstated(given), "world_variance": 1.0}

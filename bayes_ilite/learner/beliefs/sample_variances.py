@@ -26,7 +26,7 @@ class EstimatedRates(SampleRates):
         scatter = xp.sqrt((sums * (pulls - sums) / size) ** 2 + _FEWEST**2)
         return sums / size, xp.sqrt(scatter / (size * xp.maximum(pulls - 1, 1)))
 
-    wander = Beliefs.wander
+    standard_error = Beliefs.standard_error
 
     def describe(self, words: Mapping[str, str]) -> list[str]:
         return [

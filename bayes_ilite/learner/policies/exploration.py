@@ -4,8 +4,8 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import UnsupportedError
-from bayes_ilite.learner.offers import NEVER
-from bayes_ilite.learner.parts import Accuracy, DrawingPolicy
+from bayes_ilite.learner.offers import NEVER, log_sum_of_others
+from bayes_ilite.learner.parts import Accuracy, DrawingPolicy, Values
 
 
 class Exploration(DrawingPolicy):
@@ -16,12 +16,7 @@ class Exploration(DrawingPolicy):
     target_accept = 0.92
 
     def from_greatest(self, log_chance: Any) -> Any:
-        # For an arm near 1, only the others' sum still has the digits of 1 − p.
-        leads = log_chance > -0.5
-        others = xp.where(leads, NEVER, log_chance)
-        peak = others.max(axis=-1, keepdims=True)
-        log_others = peak + xp.log(xp.exp(others - peak).sum(axis=-1, keepdims=True))
-        return xp.log_softmax(log_chance + xp.where(leads, log_others, xp.log1p(-xp.exp(others))), axis=-1)
+        return xp.log_softmax(log_chance + log_sum_of_others(log_chance), axis=-1)
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
@@ -30,7 +25,7 @@ class Exploration(DrawingPolicy):
         log_chance = log_chance_greatest(mean, sd, accuracy.wanted)[0]
         return self.from_greatest(xp.where(accuracy.wanted, log_chance, NEVER))
 
-    def require_informative(self, arms: int) -> None:
+    def require_informative(self, values: Values, arms: int) -> None:
         if arms == 2:
             raise UnsupportedError(
                 "exploration sampling with two arms always allocates half and half, since p(1 - p) is the same for "

@@ -8,6 +8,7 @@ from bayes_ilite.learner.parts import SAMPLERS, Accuracy, Policy
 class Gumbel(Policy):
     name = "gumbel"
     wording = "Boltzmann-Gumbel exploration"
+    on_sample_means = True
     family = SAMPLERS
     nearest_link = "phi"
 

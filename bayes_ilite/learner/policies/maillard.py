@@ -9,6 +9,7 @@ from bayes_ilite.learner.parts import SAMPLERS, Accuracy, Policy
 class Maillard(Policy):
     name = "maillard"
     wording = "Maillard sampling"
+    on_sample_means = True
     family = SAMPLERS
     nearest_link = "psi"
 

@@ -1,57 +1,54 @@
-"""Top-two sampling, as GrowthBook has it: half the chance that an arm's draw is the greatest or the second greatest.
+"""Top-two Thompson sampling (Russo, 2020): play a draw's best arm, or else draw until another arm is the best.
 
-An arm is second exactly when it would be first without one other arm. So, with P its chance of being the greatest
-and P₋b that chance without arm b,
+With α the chance that an arm's draw is the greatest, and β the leader's share,
 
-    P(first or second) = Σ_{b≠a} P₋b − (K − 2) P.
+    p_a = α_a (β + (1 − β) Σ_{b≠a} α_b / (1 − α_b)).
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.errors import UnsupportedError
-from bayes_ilite.learner.offers import NEVER, far_behind
-from bayes_ilite.learner.parts import Accuracy, DrawingPolicy
-
-
-def _left_out(row: Any) -> Any:
-    """(ranking, arm) marks: each arm in turn, then none. `eye` would tie a compiled graph to one number of arms."""
-    place = xp.cumsum(xp.ones_like(row))
-    return xp.abs(xp.concatenate([place, 0 * place[:1]])[:, None] - place) < 0.5
-
-
-def _combined(log_chances: Any, without: Any) -> Any:
-    """From (..., ranking, arm) ln P₋b, and last ln P. The sum is at least its greatest term."""
-    arms = log_chances.shape[-1]
-    terms = xp.where(without, NEVER, log_chances)
-    peak = terms.max(axis=-2)
-    sizes = xp.exp(terms - peak[..., None, :])
-    return peak + xp.log(xp.maximum(sizes.sum(axis=-2) - (arms - 1) * sizes[..., -1, :], 1) / 2)
+from bayes_ilite.learner.fields import RATE, Number
+from bayes_ilite.learner.offers import NEVER, among_offered, log_sum_of_others
+from bayes_ilite.learner.parts import DrawingPolicy, Values
 
 
 class TopTwo(DrawingPolicy):
     name = "top_two"
     wording = "top-two sampling"
+    fields = (
+        Number(
+            "leader_share",
+            0.5,
+            "how often top_two plays its first draw's best arm; a number or unknown (default 0.5)",
+            RATE,
+            may_be_unknown=True,
+        ),
+    )
     invertible = False
+    magnifies_tiny = True
     target_accept = 0.92
-    picks_a_draw = 2
 
-    def from_draws(self, log_chance: Callable[[Any], Any], arms: int) -> Any:
-        without = _left_out(xp.ones(arms))
-        return _combined(xp.stack([log_chance(marks) for marks in without], axis=-2), without)
+    def from_greatest(self, log_chance: Any) -> Any:
+        return log_chance
 
-    def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
-        from bayes_ilite.learner.kernels.greatest_draw import log_chance_greatest
+    def after(self, values: Values, log_p: Any) -> Any:
+        # An arm that is alone on offer has no rival, and its odds must stay finite.
+        log_odds = log_p - xp.maximum(log_sum_of_others(log_p), NEVER / 1e20)
+        as_challenger = xp.log1p(-values["leader_share"]) + log_sum_of_others(log_odds)
+        return among_offered(values, log_p + xp.logaddexp(xp.log(values["leader_share"]), as_challenger))
 
-        arms, without = mean.shape[-1], _left_out(mean[0])
-        means = xp.where(without, far_behind(mean, sd)[:, None], mean[:, None])
-        given = means, sd[:, None] * xp.ones_like(means), accuracy.wanted[:, None] & ~without
-        log_chances = log_chance_greatest(*(x.reshape((-1, arms)) for x in given))[0]
-        return _combined(log_chances.reshape(means.shape), without)
+    def leaders_share(self, values: Values) -> Any:
+        return values["leader_share"]
 
-    def require_informative(self, arms: int) -> None:
-        if arms == 2:
+    def describe(self, words: Mapping[str, str]) -> list[str]:
+        return [f"The share of its choices that go to the best arm of its first draw is {words['leader_share']}."]
+
+    def require_informative(self, values: Values, arms: int) -> None:
+        if arms == 2 and isinstance(values["leader_share"], float) and values["leader_share"] == 0.5:
             raise UnsupportedError(
-                "top-two sampling with two arms always splits them evenly, so the log says nothing of the beliefs"
+                "top-two sampling with two arms and a leader_share of 0.5 always splits them evenly, so the log says "
+                "nothing of the beliefs"
             )

@@ -10,6 +10,7 @@ from bayes_ilite.learner.parts import Values
 class Ucb(HardMaximum):
     name = "ucb"
     wording = "the greatest upper confidence bound"
+    on_sample_means = True
 
     def is_optimistic(self, values: Values) -> bool:
         return True

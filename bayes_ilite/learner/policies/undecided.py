@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.parts import Accuracy, Policy
+from bayes_ilite.learner.parts import Accuracy, Policy, Values
 
 
 class Undecided(Policy):
@@ -30,5 +30,5 @@ class Undecided(Policy):
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> NoReturn:
         raise InputError("this needs a named policy, such as 'thompson'; only fit can average over an unknown one")
 
-    def require_informative(self, arms: int) -> NoReturn:
+    def require_informative(self, values: Values, arms: int) -> NoReturn:
         raise InputError("a PyMC model holds one named policy, such as 'thompson'; only fit can average over several")
