@@ -13,14 +13,8 @@ from bayes_ilite.results.mixing import LEAST_ESS
 _WITH_A_WARP = 0.92
 # Chains are lengthened to give this many times the ESS that they need, within a limit.
 _MARGIN, _MOST_LENGTHENED = 1.4, 6
-# Past this, a model's first attempt has already taken small steps.
-_CAREFUL = 0.95
-# A set step is for short logs of batches, and costs up to this many times the attempt before, and that unthinned.
-_MOST_SLOTS_WITH_A_SET_STEP, _MOST_WORK, _MOST_WORK_IN_ALL = 200, 10, 30
-# The step that such a log's walls need, however long a step the rest of its posterior allows.
-_AT_A_WALL = 0.025
-# NUTS stops a path at 1,023 steps, so past this many, smaller ones would not get as far.
-_LONG_PATH = 200
+# Longer chains are cheap for a model with so few latent values and gradients a draw, up to this many times in all.
+_FEW_SLOTS, _LONG_PATH, _MOST_THINNED = 500, 200, 18
 
 
 def usual_accept(problem: Problem) -> float:
@@ -39,11 +33,18 @@ def usual_accept(problem: Problem) -> float:
 
 
 def diverged(fit: Fit) -> bool:
-    return bool(fit.posterior.statistics["diverging"].sum() > fit.posterior.divergences_excused)
+    return bool(fit.posterior.statistics["diverging"].any())
+
+
+def trouble(fit: Fit) -> str:
+    """Why an attempt is not the last."""
+    if divergences := int(fit.posterior.statistics["diverging"].sum()):
+        return f"{divergences:,} {'draws' if divergences > 1 else 'draw'} diverged"
+    return "the ESS was too low" if _least_ess(fit) < LEAST_ESS else "the chains disagreed"
 
 
 def _least_ess(fit: Fit) -> float:
-    return float(np.fmax(fit.diagnose().table["ess"].min(), 1)) / fit.posterior.record.share
+    return float(np.fmax(fit.diagnose().table[["ess", "ess_tail"]].min(axis=None), 1)) / fit.posterior.record.share
 
 
 def lengthening(fit: Fit) -> int:
@@ -51,28 +52,13 @@ def lengthening(fit: Fit) -> int:
     return int(np.clip(np.ceil(_MARGIN * LEAST_ESS / _least_ess(fit)), 2, _MOST_LENGTHENED))
 
 
-def with_smaller_steps(plan: Plan) -> Plan:
-    thin, accept = (2, 0.998) if plan.target_accept > _CAREFUL else (1, 0.99)
-    return plan._replace(tune=2 * plan.tune, target_accept=accept, thin=max(thin, plan.thin))
+def with_more_care(plan: Plan) -> Plan:
+    """For a run that diverged. Halving deals with walls, and a shorter step lets it get finer."""
+    accept = max(plan.target_accept, 0.99 if plan.halves_steps else _WITH_A_WARP)
+    return plan._replace(tune=2 * plan.tune, target_accept=accept, halves_steps=True)
 
 
-def _is_worth_more(fit: Fit) -> bool:
-    return not fit.diagnose().ok and fit.posterior.statistics["n_steps"].mean() <= _LONG_PATH
-
-
-def is_only_short(fit: Fit) -> bool:
-    return _is_worth_more(fit) and not diverged(fit)
-
-
-def needs_a_set_step(fit: Fit) -> bool:
-    is_small = fit.log.batch_labels is not None and fit.posterior.n_slots <= _MOST_SLOTS_WITH_A_SET_STEP
-    return is_small and _is_worth_more(fit)
-
-
-def with_a_set_step(plan: Plan, fit: Fit) -> Plan:
-    """A few large batches put steep walls in the tails. Tuning seldom meets them, so the step is set outright."""
-    tuned = float(np.median(fit.posterior.statistics["step_size"]))
-    shrinkage = float(np.clip(tuned / _AT_A_WALL, 5, _MOST_WORK)) if diverged(fit) else 1.5
-    most = min(_MOST_WORK, _MOST_WORK_IN_ALL / plan.thin) / shrinkage
-    longer = min(max(3 * LEAST_ESS / _least_ess(fit), 1), most)
-    return plan._replace(target_accept=0.99, thin=round(plan.thin * longer), step_size=tuned / shrinkage)
+def is_worth_lengthening(plan: Plan, fit: Fit) -> bool:
+    """Once for any model, and again for a small one."""
+    is_small = fit.posterior.n_slots <= _FEW_SLOTS and fit.posterior.statistics["n_steps"].mean() <= _LONG_PATH
+    return plan.thin == 1 or (is_small and plan.thin * lengthening(fit) <= _MOST_THINNED)

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_ilite.errors import InputError
 from bayes_ilite.inference.binding import Density
 from bayes_ilite.inference.nuts import Draw, Statistics, Walker
+from bayes_ilite.inference.walnuts import walk_with_halvings
 from bayes_ilite.inference.warm_up import warm_up
 from bayes_ilite.model.precondition import one_blas_thread
 from bayes_ilite.progress import progress_bar
@@ -18,12 +19,13 @@ from bayes_ilite.results.arviz_compat import arviz
 
 # nutpie 0.16.8 keeps every position and gradient of a run, though it is told not to.
 _VALUES_A_RUN = 1_500_000
+_START_WITHIN = 3.0
 
 
 class Target(NamedTuple):
     """`make_density()` makes a Density, whose other outputs are kept in these `dtypes`.
 
-    Chains start within 1 of `centre`.
+    Chains start around `centre`, further apart than a whitened posterior is wide, so that R-hat can show a stuck one.
     """
 
     make_density: Callable[[], Density]
@@ -31,38 +33,40 @@ class Target(NamedTuple):
     centre: np.ndarray
 
     def start(self, seed: int) -> np.ndarray:
-        return self.centre + np.random.default_rng(seed).uniform(-1, 1, len(self.centre))
+        return self.centre + np.random.default_rng(seed).uniform(-_START_WITHIN, _START_WITHIN, len(self.centre))
 
 
 class Plan(NamedTuple):
-    """`draws` are kept from each chain, one in every `thin`. A `step_size` overrides `target_accept` after warm-up."""
+    """`draws` are kept from each chain, one in every `thin`. With `halves_steps` the sampler is walnuts.py's."""
 
     chains: int
     draws: int
     tune: int
     target_accept: float
     thin: int = 1
-    step_size: float | None = None
+    halves_steps: bool = False
 
 
 class Chains:
     """`kept` holds the target's other outputs, each starting (chain, draw). Only the seed decides them."""
 
-    def __init__(self, target: Target, plan: Plan, seed: int, cores: int, progress: bool) -> None:
+    def __init__(
+        self, target: Target, plan: Plan, seed: int, cores: int, progress: bool, label: str = "Sampling"
+    ) -> None:
         self.plan, self.cores, self.progress, shape = plan, cores, progress, (plan.chains, plan.draws)
         forms = zip(_trial(target), target.dtypes, strict=True)
         self.kept = [np.empty((*shape, *np.shape(one)), dtype) for one, dtype in forms]
         seeds = np.random.SeedSequence(seed).spawn(plan.chains)
         self._chains = [_Chain(target, [array[k] for array in self.kept], seeds[k]) for k in range(plan.chains)]
-        self._run()
+        self._run(label)
 
-    def lengthen(self, times: int) -> None:
+    def lengthen(self, times: int, label: str = "Sampling") -> None:
         """Go on until the chains are so many times as long, and keep as many draws as before, in the same arrays."""
         self.plan = self.plan._replace(thin=times * self.plan.thin)
         for chain in self._chains:
             for array in chain.kept:
                 array[: len(array[::times])] = array[::times]
-        self._run()
+        self._run(label)
 
     @property
     def statistics(self) -> Statistics:
@@ -74,7 +78,7 @@ class Chains:
             found[name] = values.any(axis=2) if values.dtype == bool else values[..., 0].copy()
         return found
 
-    def _run(self) -> None:
+    def _run(self, label: str) -> None:
         plan, walkers = self.plan, [chain.walker for chain in self._chains]
         before = sum(walker.done for walker in walkers)
         total = sum(chain.end(plan) for chain in self._chains) - before
@@ -82,7 +86,7 @@ class Chains:
         arviz()
         with (
             one_blas_thread(),
-            progress_bar(total, "Sampling", self.progress) as bar,
+            progress_bar(total, label, self.progress) as bar,
             ThreadPoolExecutor(self.cores) as pool,
         ):
             try:
@@ -111,7 +115,6 @@ class _Chain:
         """What is left of the plan."""
         if not self.runs:
             self.stride = warm_up(self.walker, self.start, plan.tune, plan.target_accept)
-            self.stride = self.stride._replace(step=plan.step_size or self.stride.step)
             self.warm = self.walker.done
 
         def keep(draw: Draw) -> None:
@@ -122,7 +125,8 @@ class _Chain:
 
         while left := self.end(plan) - self.walker.done:
             at_once = max(10, _VALUES_A_RUN // len(self.stride.scale))
-            self.runs.append(self.walker.walk(self.stride, min(left, at_once), keep))
+            walk = walk_with_halvings if plan.halves_steps else Walker.walk
+            self.runs.append(walk(self.walker, self.stride, min(left, at_once), keep))
             if left > at_once and platform.libc_ver()[0] == "glibc":
                 # Each run has a new thread, and glibc would hold on to what each of those had used.
                 ctypes.CDLL(None).malloc_trim(0)

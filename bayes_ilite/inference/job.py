@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 
 import loky
 import numpy as np
@@ -14,6 +13,7 @@ from bayes_ilite.inference import care, exact
 from bayes_ilite.inference.chains import Chains, Plan, Target
 from bayes_ilite.inference.own_evidence import has_own_evidence, keeping_positions, own_evidence
 from bayes_ilite.inference.target import Sampled
+from bayes_ilite.learner.parts import Part
 from bayes_ilite.model.parameters import require_in_range
 from bayes_ilite.model.precondition import one_blas_thread
 from bayes_ilite.model.problem import Problem
@@ -57,6 +57,7 @@ class Job:
             require_whole("draws", draws, 10),
             require_whole("tune", tune, 10),
             accept,
+            halves_steps=target_accept is None and accept > Part.target_accept,
         )
         kept = plan.chains * plan.draws
         if problem.n_slots * kept > limits.STORED_VALUES:
@@ -89,7 +90,7 @@ class Job:
         return deque(self.attempts(sampled), maxlen=1)[0]
 
     def attempts(self, sampled: Sampled) -> Iterator[Fit]:
-        """A fit and, while the last has not converged, a longer one and up to two more careful ones."""
+        """A fit and, while the last has not converged, more careful ones if it diverged, and else longer ones."""
         problem, blueprint = self.problem, sampled.blueprint
         target, prior = sampled.target(), sampled.prior(int(self.seeds[2]))
         # Keeping the positions doubles the memory that the draws take.
@@ -113,11 +114,14 @@ class Job:
             share=self.share,
         )
 
-        def fit_of(chains: Chains, attempt: int) -> Fit:
+        retries: list[str] = []
+
+        def fit_of(chains: Chains) -> Fit:
             (latent, *kept), plan = chains.kept, chains.plan
             with one_blas_thread():
                 own = own_evidence(sampled, target, kept.pop(), int(self.seeds[0])) if weighed else ()
-            noted = replace(record, target_accept=plan.target_accept, attempts=attempt, log_evidence=own)
+            noted = replace(record, target_accept=plan.target_accept, log_evidence=own)
+            noted = replace(noted, attempts=1 + len(retries), retries=tuple(retries))
             if sampled.leaves_out_world:
                 shape = (plan.chains, plan.draws, problem.n_slots)
                 latent = np.random.default_rng(self.seeds[1:]).standard_normal(shape, np.float32)
@@ -128,24 +132,23 @@ class Job:
                 require_in_range(name, posterior.parameters[name], problem, "posterior")
             return Fit(posterior)
 
-        numbers, chains = count(1), self._chains(target, self.plan)
-        yield (last := fit_of(chains, next(numbers)))
-        if not self.may_repeat or last.diagnose().ok:
-            return
-        if was_lengthened := not care.diverged(last):
-            yield (last := fit_of(_lengthened(chains, last), next(numbers)))
-        if small and care.diverged(last):
-            chains = self._chains(target, care.with_smaller_steps(chains.plan))
-            yield (last := fit_of(chains, next(numbers)))
-        if care.needs_a_set_step(last):
-            yield fit_of(self._chains(target, care.with_a_set_step(chains.plan, last)), next(numbers))
-        elif not was_lengthened and care.is_only_short(last):
-            yield fit_of(_lengthened(chains, last), next(numbers))
+        def again(change: str) -> str:
+            """Note why, and give the progress bar's label."""
+            retries.append(f"In attempt {len(retries) + 1} {care.trouble(last)}, so {change}.")
+            return f"Sampling, attempt {len(retries) + 1}, as {care.trouble(last)}"
 
-    def _chains(self, target: Target, plan: Plan) -> Chains:
-        return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress)
+        chains = self._chains(target, self.plan, "Sampling")
+        yield (last := fit_of(chains))
+        while self.may_repeat and not last.diagnose().ok:
+            if care.diverged(last) and small and chains.plan.target_accept < 0.99:
+                label = again("it started again with shorter steps")
+                chains = self._chains(target, care.with_more_care(chains.plan), label)
+            elif not care.diverged(last) and care.is_worth_lengthening(chains.plan, last):
+                times = care.lengthening(last)
+                chains.lengthen(times, again(f"the chains were run on to {times} times their length"))
+            else:
+                return
+            yield (last := fit_of(chains))
 
-
-def _lengthened(chains: Chains, last: Fit) -> Chains:
-    chains.lengthen(care.lengthening(last))
-    return chains
+    def _chains(self, target: Target, plan: Plan, label: str) -> Chains:
+        return Chains(target, plan, int(self.seeds[1]), self.cores, self.progress, label)

@@ -67,7 +67,7 @@ class Average(Posterior):
 
     @classmethod
     def of(
-        cls, learner: Learner, candidates: Sequence[Candidate], picks: np.ndarray, cautions: Sequence[str]
+        cls, learner: Learner, candidates: Sequence[Candidate], picks: np.ndarray, cautions: Sequence[str] = ()
     ) -> "Average":
         kept = [found if (picks == k).any() else found._replace(posterior=None) for k, found in enumerate(candidates)]
         members = {k: found.posterior for k, found in enumerate(kept) if found.posterior is not None}

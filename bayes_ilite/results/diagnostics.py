@@ -6,12 +6,17 @@ import xarray as xr
 
 from bayes_ilite.errors import listing
 from bayes_ilite.learner.learner import Learner, changed_fields
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import holds_unknown
+from bayes_ilite.learner.values import as_given, left_open, with_wide_priors
 from bayes_ilite.results.mixing import LEAST_ESS, MOST_R_HAT, chains_agree, r_hat_and_ess
 from bayes_ilite.results.posterior import Posterior
+from bayes_ilite.results.record import Record
+from bayes_ilite.results.variables import dataset
 from bayes_ilite.summary import Check
 
 _MOST_DIAGNOSED = 500
+# How far through an episode its gaps are diagnosed, and in how many episodes at most.
+_FRACTIONS, _MOST_EPISODES = np.array([0.01, 0.03, 0.1, 0.25, 0.5, 0.75]), 20
 _VAST_BATCH = 100_000
 UNRELIABLE = "Do not rely on this fit yet."
 
@@ -22,10 +27,10 @@ class ConvergenceWarning(UserWarning):
 
 def less_freedom(learner: Learner) -> str:
     """Advice, if there is any, about the numbers that the user left open."""
-    if declared := [name for name, value in changed_fields(learner).items() if isinstance(value, Unknown)]:
+    if declared := [name for name, value in changed_fields(as_given(learner)).items() if holds_unknown(value)]:
         return f" It may help to narrow or fix the Unknown {' and '.join(declared)}."
-    unstated = learner.rewards == "bernoulli" and learner.base_rate is None
-    return " The log cannot tell the overall success rate, so state base_rate (--base-rate)." * unstated
+    unstated = left_open(with_wide_priors(learner))
+    return f" It may help to state what you know of {' and '.join(unstated)}." * bool(unstated)
 
 
 def _shut_out(posterior: Posterior) -> list[str]:
@@ -44,40 +49,57 @@ def _shut_out(posterior: Posterior) -> list[str]:
     return [sentence] * bool(len(arms))
 
 
-def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
-    """R-hat and bulk ESS of each variable's worst entry; of evenly spaced entries where there are hundreds.
+def _gaps_across(posterior: Posterior) -> xr.Dataset:
+    """At a spread of steps, since the last gaps may have mixed where earlier ones have not."""
+    log, starts = posterior.log, posterior.log.layout.step_starts
+    episodes = np.unique(np.linspace(0, log.n_episodes - 1, _MOST_EPISODES).round().astype(int))
+    steps = np.unique(starts[episodes, None] + (np.diff(starts)[episodes, None] * _FRACTIONS).astype(int))
+    gaps = np.concatenate([m[..., [posterior.references[episode]]] - m for episode, m in posterior.means(steps)])
+    return dataset({"gap": (("entry",), gaps.swapaxes(0, 1).reshape(*posterior.shape, -1))}, posterior.shape)
 
-    A candidate with a share of an average's draws needs that share of its ESS, and R-hat − 1 goes as 1 / ESS.
-    """
-    diverging, cautions, share = posterior.statistics["diverging"], posterior.record.cautions, posterior.record.share
-    rows, (chains, draws) = [], posterior.shape
+
+def _mixing(variables: xr.Dataset, share: float) -> pd.DataFrame:
+    """Each variable's worst entry; of evenly spaced ones where there are hundreds."""
+    rows = []
     for name, variable in variables.data_vars.items():
-        entries = variable.to_numpy().reshape(chains, draws, -1)
-        entries = entries[..., :: -(-entries.shape[2] // _MOST_DIAGNOSED)]
-        varying = np.moveaxis(entries, 2, 0)[np.ptp(entries.astype(float), axis=(0, 1)) > 0]
+        entries = np.moveaxis(variable.to_numpy().reshape(*variable.shape[:2], -1), 2, 0)
+        varying = entries[(entries != entries[:, :1, :1]).any(axis=(1, 2))]
         if len(varying):
-            r_hats, sizes = r_hat_and_ess(varying)
-            rows.append((name, chains_agree(1 + share * (r_hats - 1)), sizes.min(), r_hats.max()))
-    table = pd.DataFrame(rows, columns=["variable", "agreed", "ess", "r_hat"])
+            r_hats, bulk, tail = r_hat_and_ess(varying[:: -(-len(varying) // _MOST_DIAGNOSED)])
+            rows.append((name, chains_agree(1 + share * (r_hats - 1)), bulk.min(), tail.min(), r_hats.max()))
+    return pd.DataFrame(rows, columns=["variable", "agreed", "ess", "ess_tail", "r_hat"])
+
+
+def attempts_made(record: Record) -> list[str]:
+    """A sentence, if the first attempt was not the last."""
+    return [" ".join([f"It took {record.attempts} attempts.", *record.retries])] * (record.attempts > 1)
+
+
+def diagnose(variables: xr.Dataset, posterior: Posterior) -> Check:
+    """A candidate with a share of an average's draws needs that share of its ESS, and R-hat − 1 goes as 1 / ESS."""
+    diverging, record = posterior.statistics["diverging"], posterior.record
+    across = _gaps_across(posterior)
+    table = pd.concat([_mixing(found, record.share) for found in (across, variables)], ignore_index=True)
     agreed, r_hat = table.pop("agreed").all(), np.max(table["r_hat"].to_numpy())
-    ess, divergences = np.min(table["ess"].to_numpy()), int(diverging.sum())
+    ess, divergences = np.min(table[["ess", "ess_tail"]].to_numpy()), int(diverging.sum())
     problems = []
-    longer = f"Refit with draws={4 * max(draws, 250)} (--draws)."
+    longer = f"Refit with draws={4 * max(posterior.shape[1], 250)} (--draws)."
+    longer += less_freedom(posterior.learner) * (record.attempts > 1)
     if not agreed:
         problems.append(f"The chains disagree: R-hat is {r_hat:.3f}, above {MOST_R_HAT}.")
-    if not ess >= share * LEAST_ESS:
+    if not ess >= record.share * LEAST_ESS:
         problems.append(f"The draws are worth {ess:.0f} independent ones, too few for the intervals' ends.")
     problems += _shut_out(posterior) or [longer] if problems else []
-    if divergences > posterior.divergences_excused:
-        remedy = "Refit with target_accept=0.99 (--target-accept)."
+    if divergences:
         remedy = (
-            remedy
-            if posterior.record.target_accept < 0.99
+            "Refit with the default draws and target_accept, or with target_accept=0.99 (--target-accept)."
+            if record.target_accept < 0.99
             else f"See whether check() doubts the learner.{less_freedom(posterior.learner)}"
         )
         problems.append(f"{divergences} of {diverging.size:,} draws diverged, so a tail may be missed. {remedy}")
-    if problems:
-        return Check(table, "\n".join([UNRELIABLE, *problems, *cautions]), ok=False)
-    paths = f"{divergences} paths ended at the hard maximum's wall" if divergences else "no draw diverged"
-    healthy = f"The sampler converged: R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and {paths}."
-    return Check(table, "\n".join([healthy, *cautions]), ok=not cautions)
+    healthy = (
+        f"The sampler converged: R-hat is at most {r_hat:.3f}, bulk and tail ESS are at least {ess:,.0f}, and no draw "
+        "diverged."
+    )
+    lines = [*([UNRELIABLE, *problems] if problems else [healthy]), *attempts_made(record), *record.cautions]
+    return Check(table, "\n".join(lines), ok=not (problems or record.cautions))

@@ -1,4 +1,4 @@
-"""R-hat and bulk ESS (Vehtari et al., 2021) of many entries, and how high chance alone takes the worst of them."""
+"""R-hat and ESS (Vehtari et al., 2021) of many entries, and how high chance alone takes the worst of them."""
 
 import numpy as np
 from scipy.special import chdtri, ndtri
@@ -10,13 +10,15 @@ MOST_R_HAT = 1.01
 LEAST_ESS = 400
 
 
-def r_hat_and_ess(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """ArviZ's, from (entry, chain, draw) draws. Ranking them all at once takes a third of its time."""
-    half = entries.shape[2] // 2
-    halves = np.concatenate([entries[..., :half], entries[..., -half:]], axis=1).astype(float)
-    bulk, tails = _normal_scores(halves), _normal_scores(np.abs(halves - np.median(halves, (1, 2), keepdims=True)))
-    r_hats = [[arviz().rhat(entry, method="identity") for entry in scores] for scores in (bulk, tails)]
-    return np.nanmax(r_hats, axis=0), np.array([arviz().ess(entry, method="identity") for entry in bulk])
+def r_hat_and_ess(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """ArviZ's R-hat, bulk ESS and tail ESS of (entry, chain, draw) draws. Ranking them all at once saves time."""
+    half, entries = entries.shape[2] // 2, entries.astype(float)
+    halves = np.concatenate([entries[..., :half], entries[..., -half:]], axis=1)
+    bulk, folded = _normal_scores(halves), _normal_scores(np.abs(halves - np.median(halves, (1, 2), keepdims=True)))
+    r_hats = [[arviz().rhat(entry, method="identity") for entry in scores] for scores in (bulk, folded)]
+    tails = 1.0 * (halves <= np.quantile(entries, [0.05, 0.95], axis=(1, 2), keepdims=True))
+    sizes = np.array([[arviz().ess(entry, method="identity") for entry in values] for values in (bulk, *tails)])
+    return np.nanmax(r_hats, axis=0), sizes[0], sizes[1:].min(axis=0)
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:

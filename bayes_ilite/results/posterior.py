@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.offers import offering
 from bayes_ilite.learner.parts import Values
-from bayes_ilite.learner.values import stated
 from bayes_ilite.model.entries import Entries
 from bayes_ilite.model.hidden import Tallies
 from bayes_ilite.model.parameters import Parameter, Source
@@ -22,7 +20,6 @@ from bayes_ilite.results.record import Record
 from bayes_ilite.results.variables import dataset
 
 _VALUES_AT_ONCE = 2_000_000
-_MOST_AT_A_WALL = 0.1
 
 
 class Believed(NamedTuple):
@@ -82,11 +79,6 @@ class Posterior(Setting):
     @property
     def replayable(self) -> bool:
         return self.record.replayable and self.learner.parts.policy.evaluable
-
-    @property
-    def divergences_excused(self) -> int:
-        """A path that runs into a hard maximum's wall counts as divergent, but there is nothing beyond it to miss."""
-        return int(_MOST_AT_A_WALL * self.n_draws) if is_walled(self.learner.parts, stated(self.learner)) else 0
 
     @property
     def named_reference(self) -> Any:

@@ -26,6 +26,8 @@ class Record:
     prefix: str = ""
     checksums: tuple[int, ...] = ()
     attempts: int = 1
+    # Why each attempt after the first was made, as sentences.
+    retries: tuple[str, ...] = ()
     # Whether a floor, if there is one, was softened for the sampler.
     soft_floor: bool = True
     # With its standard error, for a model with the user's priors, which is not kept.

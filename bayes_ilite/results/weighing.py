@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayes_ilite.learner.candidates import names_of
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import stated
 from bayes_ilite.results.average import RULED_OUT, SAMPLED, UNSUPPORTED, Average, Candidate, weights_of
-from bayes_ilite.results.diagnostics import less_freedom
+from bayes_ilite.results.diagnostics import attempts_made, less_freedom
 from bayes_ilite.results.marginal import LogEvidence
 from bayes_ilite.results.posterior import Posterior
 
-_SURE, _WORTH_NAMING, _DISMISSED = 0.9, 0.05, 0.001
+_SURE, WORTH_NAMING, _DISMISSED = 0.9, 0.05, 0.001
+# A candidate with less of the weight cannot move an interval's end by as much as Monte Carlo error does.
+_MOVES_AN_END = 0.01
 # Past this, a weight may be off by a factor of several.
 _MOST_STANDARD_ERROR = 1.0
 
@@ -41,16 +42,23 @@ def average_log_evidence(average: Average) -> LogEvidence:
     return LogEvidence.of(value, float(np.linalg.norm(average.weights * errors)))
 
 
-def matters(candidate: Candidate, among: Sequence[Candidate]) -> bool:
-    """Whether it could have a twentieth of the weight, given its evidence's error."""
+def matters(candidate: Candidate, among: Sequence[Candidate], least: float = _MOVES_AN_END) -> bool:
+    """Whether it could have this much of the weight, given its evidence's error."""
     raised = candidate._replace(log_evidence=candidate.log_evidence + 2 * np.nan_to_num(candidate.standard_error))
-    return weights_of([raised, *(other for other in among if other is not candidate)])[0] >= _WORTH_NAMING
+    return weights_of([raised, *(other for other in among if other is not candidate)])[0] >= least
 
 
 def labels_of(learners: Sequence[Learner]) -> list[str]:
-    explores = [_only_shows_the_leader(learner) and "lapse" in stated(learner) for learner in learners]
-    named = zip(names_of(learners), explores, strict=True)
-    return [name.replace("greedy", "epsilon-greedy") if exploring else name for name, exploring in named]
+    """Each one's policy, numbered where several share it."""
+    names = [*map(_name, learners)]
+    return [name + f" {names[: k + 1].count(name)}" * (names.count(name) > 1) for k, name in enumerate(names)]
+
+
+def _name(learner: Learner) -> str:
+    name = learner.parts.policy.name
+    if _only_shows_the_leader(learner) and "lapse" in stated(learner):
+        return "epsilon-greedy"
+    return "variance-aware ucb" if name == "ucb" and learner.rate_variance == "estimated" else name
 
 
 def doubts(average: Average) -> list[str]:
@@ -60,6 +68,7 @@ def doubts(average: Average) -> list[str]:
     lines = [
         f"The candidate {name} did not converge. {found.trouble}" for name, found in serious.items() if found.trouble
     ]
+    serious = {name: found for name, found in serious.items() if matters(found, average.candidates, WORTH_NAMING)}
     error = max(found.standard_error for found in serious.values())
     if len(serious) > 1 and error > _MOST_STANDARD_ERROR:
         lines.append(
@@ -67,6 +76,21 @@ def doubts(average: Average) -> list[str]:
             f"Refit with more draws.{less_freedom(average.learner)}"
         )
     return [*lines, *average.record.cautions]
+
+
+def convergence(average: Average) -> list[str]:
+    """What is left to say of the candidates' own verdicts, if there are no `doubts`."""
+    labelled = dict(zip(labels_of([found.learner for found in average.candidates]), average.candidates, strict=True))
+    lines = ["The sampler converged for every candidate that was sampled."]
+    if stuck := [name for name, found in labelled.items() if found.trouble]:
+        lines = [
+            f"The sampler converged for every candidate that could have {_MOVES_AN_END:.0%} of the weight. "
+            f"It did not for {_joined(stuck)}."
+        ]
+    retried = (
+        (name, found.posterior.record) for name, found in labelled.items() if found.posterior and not found.trouble
+    )
+    return lines + [f"For {name}: {line}" for name, record in retried for line in attempts_made(record)]
 
 
 def policy_sentences(posterior: Posterior) -> list[str]:
@@ -82,7 +106,7 @@ def policy_sentences(posterior: Posterior) -> list[str]:
     else:
         return []
     for label, learner, weight in zip(labels_of(learners), learners, weights, strict=True):
-        if _only_shows_the_leader(learner) and weight >= _WORTH_NAMING and not posterior.all_known:
+        if _only_shows_the_leader(learner) and weight >= WORTH_NAMING and not posterior.all_known:
             leader = f"Under {label} the choices show little more than which arm led"
             return [*lines, f"{leader}, so the sizes of the gaps rest mainly on the prior for the true means."]
     return lines
@@ -95,7 +119,7 @@ def _only_shows_the_leader(learner: Learner) -> bool:
 
 def _verdict(candidates: Sequence[Candidate], labels: list[str], weights: np.ndarray) -> list[str]:
     order = np.argsort(-weights, kind="stable")
-    likely = [k for k in order if weights[k] >= _WORTH_NAMING] or order[:1].tolist()
+    likely = [k for k in order if weights[k] >= WORTH_NAMING] or order[:1].tolist()
     named = _joined([f"{labels[k]} (weight {weights[k]:.2f})" for k in likely])
     families = np.array([found.learner.parts.policy.family for found in candidates])
     family = families[order[0]]

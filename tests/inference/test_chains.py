@@ -42,6 +42,45 @@ def test_a_steepened_force_leaves_the_law_exact():
             assert abs(values.mean() - expected) < 4 * values.std() / np.sqrt(effective_size(values))
 
 
+def funnel_behind_a_wall(position):
+    """Neal's funnel in the first two coordinates; and a half-normal, whose wall is a thousandth as wide as it is."""
+    v, x, y = position
+    past = 1e3 * min(y, 0.0)
+    value = -(v**2) / 8 - v / 2 - x**2 * np.exp(-v) / 2 - y**2 / 2 - past**2 / 2
+    return float(value), np.array([-v / 4 - 0.5 + x**2 * np.exp(-v) / 2, -x * np.exp(-v), -y - 1e3 * past])
+
+
+@pytest.mark.slow
+def test_halving_the_steps_is_exact_where_fixed_ones_diverge():
+    fixed, halved = (
+        Chains(target_of(funnel_behind_a_wall, 3), Plan(2, draws, 200, 0.8, halves_steps=halves), 0, 1, False)
+        for draws, halves in ((500, False), (5000, True))
+    )
+    assert fixed.statistics["diverging"].any()
+    assert not halved.statistics["diverging"].any()
+    v, x, y = np.moveaxis(halved.kept[0], 2, 0)
+    for draws, law in ((v, stats.norm(0, 2)), (x * np.exp(-v / 2), stats.norm()), (y, stats.halfnorm())):
+        for p in (0.05, 0.5, 0.95):
+            below = 1.0 * (draws < law.ppf(p))
+            assert abs(below.mean() - p) < 4 * np.sqrt(p * (1 - p) / effective_size(below))
+
+
+def test_a_path_diverges_where_no_halving_is_enough():
+    def cut_off(position):
+        value, gradient = normals(position)
+        return value if position[0] < 1 else -np.inf, gradient
+
+    assert (
+        Chains(target_of(cut_off, 3), Plan(1, 100, 50, 0.8, halves_steps=True), 0, 1, False)
+        .statistics["diverging"]
+        .any()
+    )
+
+
+def test_chains_start_further_apart_than_a_whitened_posterior_is_wide():
+    assert np.std([target_of(normals, 50).start(seed) for seed in range(20)], axis=0).min() > 1
+
+
 def test_a_normal_takes_three_steps_a_draw_whatever_its_dimension():
     """Plain leapfrog would take 15 or 31 here."""
     statistics = Chains(target_of(normals, 5000), Plan(1, 100, 200, 0.8), 0, 1, False).statistics

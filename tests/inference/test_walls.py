@@ -5,13 +5,14 @@ import oracles
 import pandas as pd
 import pytest
 from monte_carlo import assert_agree
+from priors import with_priors
 from scipy import special, stats
 
 import bayes_ilite as bi
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import pose
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 
 
 def test_the_posterior_and_the_evidence_match_an_importance_sampler():
@@ -57,8 +58,8 @@ def test_arms_that_all_lost_to_one_leader_keep_their_whole_spread():
 
 def test_the_sampler_starts_near_the_mode_where_no_warp_suits():
     """A lapse alone can expect one pull, and under exploration sampling a silent arm sways the others' shares."""
-    lapsing = bi.ActionLog.from_counts(pd.DataFrame([[10_000, 10_000], [0, 20_000]])), bi.Learner("phi", lapse=1e-4)
-    explorer = bi.Learner("exploration")
+    lapsing = bi.ActionLog.from_counts(pd.DataFrame([[10_000, 10_000], [0, 20_000]])), with_priors("phi", lapse=1e-4)
+    explorer = with_priors("exploration")
     runs = [bi.simulate(explorer, None, arms=4, batch_size=[20_000] * 8, counts=True, seed=seed) for seed in range(10)]
     for log, learner in [lapsing, *((run.log, explorer) for run in runs)]:
         found = Coordinates(pose(log, learner, None, None, None, False), {})

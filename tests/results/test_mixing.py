@@ -19,9 +19,10 @@ def test_they_are_arvizs(draws):
     entries[1, 0] += 1
     entries[2, 0] *= 3
     entries[3] = entries[3].round()
-    r_hats, sizes = r_hat_and_ess(entries)
+    r_hats, sizes, tails = r_hat_and_ess(entries)
     np.testing.assert_allclose(r_hats, [arviz().rhat(entry) for entry in entries], rtol=1e-4)
     np.testing.assert_allclose(sizes, [arviz().ess(entry) for entry in entries])
+    np.testing.assert_allclose(tails, [arviz().ess(entry, method="tail", prob=(0.05, 0.95)) for entry in entries])
 
 
 def test_chance_alone_does_not_fail_many_entries_but_a_stray_or_a_common_fault_does():
