@@ -92,3 +92,9 @@ def rewards_given(actions, seen, drift, rng, particles):
 def hide(rewards, share, rng):
     """All but about this share of them."""
     return np.where(rng.random(len(rewards)) < share, rewards, np.nan)
+
+
+def reversing(rng, rounds, every=40):
+    """(round, arm) chances of a win, 0.8 and 0.2, that change places now and then."""
+    flipped = np.cumsum(rng.random(rounds) < 1 / every) % 2
+    return np.array([[0.8, 0.2], [0.2, 0.8]])[flipped]

@@ -40,6 +40,7 @@ class _Stretches:
 
     epoch: np.ndarray
     episode: np.ndarray
+    played: np.ndarray
     counts: np.ndarray
     pulls: np.ndarray
     offered: np.ndarray
@@ -56,6 +57,7 @@ class _Stretches:
         return cls(
             epoch,
             epochs.epoch_episode[epoch],
+            layout.played(layout.batch_of(starts)),
             counts,
             layout.known_before(layout.batch_of(starts), posterior.learner.delay),
             np.ones(counts.shape, dtype=bool) if offered is None else offered,
@@ -122,7 +124,7 @@ def _chances(posterior: Posterior, stretches: _Stretches, silence: Silence, rng:
     player = Player(learner, values, exact=False, batched=True)
     sums = learner.parts.beliefs.sums_at(values, pulls, latent)
     return _silent(
-        sizes, player.respond(pulls, sums, Moment(np.array(learner.warmup), pulls, offered))[0][..., silence.arm]
+        sizes, player.respond(pulls, sums, Moment(stretches.played[points, None], pulls, offered))[0][..., silence.arm]
     )
 
 

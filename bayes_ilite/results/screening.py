@@ -25,10 +25,8 @@ class Screened(NamedTuple):
 
 
 def screen(coordinates: Coordinates) -> Screened:
+    """Where known rewards tell of an Unknown, this is the evidence of the choices and those rewards together."""
     problem, parts = coordinates.problem, coordinates.problem.learner.parts
-    if problem.told_by_rewards:
-        # Laplace's method would give the evidence of the choices and the rewards together.
-        return Screened(-np.inf, np.inf)
     if problem.evidence.updates:
         at_most = _with_the_best_leaders(problem)
         # Before the fact, each arm was about as likely to lead.
