@@ -1,23 +1,21 @@
 """Fitting an unknown policy: sample the candidates that could matter, and weigh them by their evidence."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from bayes_ilite.errors import InputError, UnsupportedError
+from bayes_ilite.inference import care
 from bayes_ilite.inference.job import Job
-from bayes_ilite.inference.screening import screen
 from bayes_ilite.inference.target import Sampled
-from bayes_ilite.learner.candidates import candidates_of, with_policy
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.build import blueprint_of, model_for
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import Problem, pose
-from bayes_ilite.model.ruling_out import RuledOutError, without_opening
+from bayes_ilite.model.rivals import rivals_on
+from bayes_ilite.model.ruling_out import RuledOutError
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.average import (
     NEGLIGIBLE,
@@ -31,17 +29,18 @@ from bayes_ilite.results.average import (
 )
 from bayes_ilite.results.fit import Fit, as_candidate
 from bayes_ilite.results.marginal import log_evidence
-from bayes_ilite.results.weighing import matters
+from bayes_ilite.results.screening import Screened, screen
+from bayes_ilite.results.weighing import labels_of, matters
 
 # A candidate is not sampled if the most that its log evidence could be is this far below another's.
 _NEGLIGIBLE = 7.0
-_CLEARLY_BETTER = 1.0
 # A candidate with at most this weight supplies no more of the draws, so it needs to make no more.
 _MINOR, _LEAST_DRAWS = 0.3, 100
 # One with less is sampled only to confirm that, and gets the least draws.
 _REMOTE = 0.01
 # A log evidence with a greater standard error is worth all the draws.
 _SURE_ENOUGH = 0.2
+_UNSCREENED = Screened(-np.inf, np.inf)
 
 
 def average(
@@ -52,8 +51,7 @@ def average(
     job_for: Callable[[Problem], Job],
     progress: bool,
 ) -> Fit:
-    members = candidates_of(learner, log)
-    log = _on_the_same_rounds(log, learner, members)
+    log, members = rivals_on(log, learner)
 
     def posing(member: Learner) -> Problem:
         return pose(log, member, "actions", resolution, None, use_rewards, others=members)
@@ -69,53 +67,40 @@ def average(
     if not jobs:
         raise InputError(f"no candidate can be fitted: {found[0].reason}")
 
+    def sampled(k: int, job: Job) -> Candidate:
+        """Only one that matters gets further attempts."""
+        model, label = model_for(job.problem, False, coordinates[k]), labels_of(members)[k]
+        bar.set_description_str(f"Fitting {label}", refresh=False)
+        for fit in job.attempts(Sampled(model, blueprint_of(model))):
+            candidate = as_candidate(fit, log_evidence(fit.posterior, coordinates[k]))
+            if not (candidate.trouble and matters(candidate, rivals_of(k))):
+                break
+            attempt = fit.posterior.record.attempts + 1
+            bar.set_description_str(f"Fitting {label}, attempt {attempt}, as {care.trouble(fit)}", refresh=False)
+            bar.update(0)
+        return candidate
+
     def rivals_of(k: int) -> list[Candidate]:
         return [other for j, other in found.items() if j != k and other.status == SAMPLED]
 
     with progress_bar(len(jobs), "Fitting the candidates", progress) as bar:
         coordinates = {k: Coordinates(job.problem, {}) for k, job in jobs.items()}
-        screened = {k: screen(coordinates[k]) for k in jobs}
+        # The candidates are weighed given the known rewards, which screening cannot leave out.
+        screened = {k: _UNSCREENED if jobs[k].problem.told_by_rewards else screen(coordinates[k]) for k in jobs}
         rough = np.nan_to_num([screened[k].rough for k in jobs], neginf=-1e12)
         likely_weight = dict(zip(jobs, softmax(rough), strict=True))
         for k in sorted(jobs, key=lambda k: -screened[k].rough):
             if any(screened[k].at_most < other.log_evidence - _NEGLIGIBLE for other in rivals_of(k)):
                 found[k] = Candidate(members[k], NEGLIGIBLE, screened[k].rough)
             else:
-                found[k] = _sampled(_in_proportion(jobs[k], likely_weight[k]), coordinates[k], rivals_of(k))
+                found[k] = sampled(k, _in_proportion(jobs[k], likely_weight[k]))
             bar.update()
         while too_brief := [k for k in jobs if _was_too_brief(found[k], rivals_of(k))]:
             k = too_brief[0]
-            found[k] = _sampled(jobs[k], coordinates[k], rivals_of(k))
+            found[k] = sampled(k, jobs[k])
     candidates, job = [found[k] for k in range(len(members))], next(iter(jobs.values()))
     picks = pick(candidates, (job.plan.chains, job.plan.draws), int(job.seeds[2]))
-    return Fit(Average.of(learner, candidates, picks, _overlooked(posing, learner, candidates)))
-
-
-def _overlooked(posing: Callable[[Learner], Problem], learner: Learner, candidates: list[Candidate]) -> list[str]:
-    """Libraries often run these two with no first pass, which rules out the default candidates for them."""
-    ruled_out = {found.learner.policy for found in candidates if found.status == RULED_OUT}
-    if learner.policy != "unknown" or "softmax" not in ruled_out or not learner.parts.beliefs.has_prior:
-        return []
-    total = logsumexp([found.log_evidence for found in candidates if found.status == SAMPLED])
-    names = ("softmax",) if learner.parts.sees_previous else ("softmax", "greedy")
-    others = [with_policy(learner, name) for name in names]
-    problems = [posed for other in others if isinstance(posed := _posed(posing, other), Problem)]
-    if max(screen(Coordinates(problem, {})).rough for problem in problems) < total + _CLEARLY_BETTER:
-        return []
-    return [
-        "Softmax or epsilon-greedy, starting from the prior with no first pass, explains the log better than the "
-        f"candidates do, so these intervals are too narrow. Fit the list {[learner, *others]}."
-    ]
-
-
-def _on_the_same_rounds(log: ActionLog, learner: Learner, members: list[Learner]) -> ActionLog:
-    """A round that is no free choice for one candidate is marked as forced for all."""
-    if any(member.warming != learner.warming for member in members):
-        log = replace(log, forced=log.forced | (log.layout.free_rows() & ~log.layout.free_rows(learner.warming)))
-    if not all(member.parts.beliefs.has_prior for member in members):
-        with suppress(RuledOutError):
-            return without_opening(log, learner.warming)
-    return log
+    return Fit(Average.of(learner, candidates, picks))
 
 
 def _posed(posing: Callable[[Learner], Problem], member: Learner) -> Problem | Candidate:
@@ -138,13 +123,3 @@ def _was_too_brief(candidate: Candidate, rivals: list[Candidate]) -> bool:
     is_doubtful = bool(candidate.trouble) or not candidate.standard_error <= _SURE_ENOUGH
     is_short = weights_of([candidate, *rivals])[0] > candidate.posterior.record.share
     return is_short or (is_doubtful and matters(candidate, rivals))
-
-
-def _sampled(job: Job, coordinates: Coordinates, rivals: list[Candidate]) -> Candidate:
-    """Only one that matters gets further attempts."""
-    model = model_for(job.problem, False, coordinates)
-    for fit in job.attempts(Sampled(model, blueprint_of(model))):
-        candidate = as_candidate(fit, log_evidence(fit.posterior, coordinates))
-        if not matters(candidate, rivals):
-            break
-    return candidate

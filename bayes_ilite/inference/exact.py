@@ -6,9 +6,10 @@ import numpy as np
 import xarray as xr
 
 from bayes_ilite.errors import InputError
-from bayes_ilite.learner.inversion import scores
+from bayes_ilite.inference.gaussian_world import GaussianWorld
+from bayes_ilite.learner.parts import DrawingPolicy
 from bayes_ilite.learner.self_calibration import recover_prior_variances
-from bayes_ilite.learner.values import uncertain, unknowns
+from bayes_ilite.learner.values import OF_THE_WORLD, variables
 from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.paths import add_up
 from bayes_ilite.model.precondition import one_blas_thread
@@ -21,7 +22,7 @@ _MOST_DRIFT = 2e-3
 
 
 class Solution(NamedTuple):
-    """`normals` are the hierarchy's that give the recovered prior variances, if any.
+    """The hierarchy's `normals` give any recovered prior variances, and leave the rest at their medians.
 
     The rest is (epoch, arm): the means, what a bonus added to them, and the σ that the policy saw.
     """
@@ -33,31 +34,42 @@ class Solution(NamedTuple):
 
 
 def invert(problem: Problem) -> Solution | None:
-    """None where some gap or parameter is still in doubt, which is then the sampler's job."""
+    """None where some gap, or a parameter of the learner's own, is still in doubt, which is then the sampler's job."""
     learner, hierarchy, parts = problem.learner, problem.hierarchy, problem.learner.parts
-    link = parts.policy.link
-    recoverable = uncertain(learner) == list(unknowns(learner)) == ["prior_variance"] and hierarchy.subjects == 1
-    recoverable &= not hierarchy.levels
     if problem.evidence.kind != "exact" or learner.rewards != "gaussian" or problem.epochs.by_entry:
         return None
-    if uncertain(learner) and not (recoverable and link):
+    if variables(learner) or hierarchy.levels or set(hierarchy.priors) - {"prior_variance", *OF_THE_WORLD}:
         return None
-    values, pulls, normals = dict(problem.known), problem.epoch_pulls, {}
+    pulls, normals = problem.epoch_pulls, {name: np.zeros(shape) for name, shape in hierarchy.shapes.items()}
+    values = problem.under({}).values()
     shares = parts.unadjusted(values, problem.evidence.shares)
     if not (shares > 1e-300).all():
         return None
-    if recoverable and link:
-        given = (scores(link, shares), pulls, _starts(problem), learner.noise_variance, values["prior_variance"])
+
+    def solved(epochs: np.ndarray | slice, given: dict[str, np.ndarray]) -> Solution:
+        seen, sd = parts.given_to_policy(problem.known | given, pulls[epochs], 0 * pulls[epochs])
+        raised = seen - parts.beliefs.after(problem.known | given, pulls[epochs], 0 * pulls[epochs])[0]
+        means = parts.policy.means_for(shares[epochs], sd)
+        return Solution(normals, np.nan * sd if means is None else means - raised, raised, sd)
+
+    recovered = {}
+    if "prior_variance" in hierarchy.priors:
         try:
-            values["prior_variance"] = recover_prior_variances(*given)
+            recovered["prior_variance"] = variances = recover_prior_variances(
+                lambda epochs, variances: solved(epochs, {"prior_variance": variances}).means,
+                shares > 0,
+                pulls,
+                _starts(problem),
+                values["prior_variance"],
+                hierarchy.widths("prior_variance") > 0,
+                by_quadrature=isinstance(parts.policy, DrawingPolicy),
+            )
         except InputError:
             return None
-        move = np.log(values["prior_variance"]) - hierarchy.free_median("prior_variance")
+        move = np.log(variances) - hierarchy.free_medians("prior_variance")
         normals["unknown"] = np.linalg.pinv(hierarchy.loadings["prior_variance"][0]) @ move
-    seen, sd = parts.given_to_policy(values, pulls, 0 * pulls)
-    raised = seen - parts.beliefs.after(values, pulls, 0 * pulls)[0]
-    means = parts.policy.means_for(shares, sd)
-    return Solution(normals, means - raised, raised, sd) if means is not None and np.isfinite(means).all() else None
+    solution = solved(slice(None), recovered)
+    return solution if np.isfinite(solution.means).all() else None
 
 
 def _starts(problem: Problem) -> np.ndarray:
@@ -101,11 +113,16 @@ def draw(
         mode, root = laplace.least_squares(
             parameters, (solution.means + solution.raised) / solution.sd, 1e4 * relative**2
         )
-    latent = np.empty((*shape, problem.n_slots), dtype=np.float32)
-    for row in latent.reshape(-1, problem.n_slots):
-        x = mode + laplace.unwhiten(root, rng.standard_normal(problem.n_slots))
+        world = GaussianWorld.told_by(problem, parameters, mode, root)
+        normals = world.draw_normals(solution.normals, shape[0] * shape[1], rng)
+        true_means, centres = world.draw_means(normals, shape[0] * shape[1], rng)
+    latent, n_world = np.empty((*shape, problem.n_slots), dtype=np.float32), problem.epochs.n_world
+    whites = np.linalg.solve(root.world, true_means[..., None] - laplace.world_of(mode))
+    for row, white, centre in zip(latent.reshape(-1, problem.n_slots), whites, centres, strict=True):
+        x = mode + laplace.unwhiten(root, np.append(white, rng.standard_normal(problem.n_slots - n_world)))
+        x[:n_world] -= centre.ravel()
         row[:] = add_up(x, problem.epochs.slot_of[:0], *root.paths)[1]
-    normals = {name: np.tile(values, (*shape, 1)) for name, values in solution.normals.items()}
+    normals = {name: values.reshape(*shape, *values.shape[1:]) for name, values in normals.items()}
     return Posterior(
         problem.log,
         problem.learner,

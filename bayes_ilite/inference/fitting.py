@@ -43,6 +43,7 @@ def fit(
 ) -> Fit:
     """The posterior over what `learner` believed while it made the log's choices.
 
+    The learner's prior variance, the law of the arms' true means and the base rate are inferred unless stated.
     `Learner("unknown")`, or a list of learners, gives the average over the candidates by their evidence.
     Warns with ConvergenceWarning if the sampler's diagnostics are not clean, and with ReadingWarning if the log
     belies what was declared, as when arms came or went.
@@ -57,7 +58,8 @@ def fit(
         cores: How many chains run at once; by default as many as there are cores.
         target_accept: NUTS's. By default it suits the model, and a run that does not converge is lengthened or,
             if it diverged, repeated with more care.
-        resolution: The greatest relative growth of a pull count within one cell; 0 is the exact model.
+        resolution: The greatest relative growth of a pull count within one cell. At 0 every pull count has a
+            latent value and no floor is softened, but the approximations of hard maxima and of Bernoulli rewards stay.
         probability_draws: The number of draws that each logged probability is a frequency of, or 0 if
             they are exact or rounded. By default this is judged from the numbers; the Fit says how.
         use_rewards: Take the log's rewards as known. Empty ones stay hidden, as all do by default.

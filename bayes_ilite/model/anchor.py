@@ -98,11 +98,12 @@ def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
         trust = 2 * subjects / (2 * subjects + LOG_SPREAD_SD**-2)
         updated = np.minimum((spread**2 * found.second_moments.mean(axis=0)) ** (trust / 2), 10)
         updated[pooled:] = 1
-        unsettled = np.mean(step**2 / np.diagonal(found.covariance, 0, 1, 2)) > 0.1
+        # An arm whose number is fixed gives 0 / 0.
+        unsettled = np.nanmean(step**2 / np.diagonal(found.covariance, 0, 1, 2)) > 0.1
         if not (unsettled or (np.abs(np.log(updated / spread)) > 0.05).any()) or reach < 0.05 or attempt == 0:
             break
         prior_sd = np.sqrt(np.sum(prior.shared[0] ** 2, axis=1) + np.sum(own[0] ** 2, axis=1))
-        last_step, spread = step * min(1, reach / max(np.abs(step / prior_sd).max(), 1e-9)), updated
+        last_step, spread = step * min(1, reach / max(np.nanmax(np.abs(step / prior_sd)), 1e-9)), updated
         moves = moves + last_step
         white = (shift * (last_step @ prior.features.measure.T)[group[slots]]).sum(axis=1)
         x = here.x + laplace.unwhiten(here.root, white)

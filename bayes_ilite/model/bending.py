@@ -60,13 +60,14 @@ def bend(laplace: Laplace, prior: RoughPrior, anchor: Anchor) -> tuple[Following
         delta, group = moves @ measure[fitted].T, prior.group[episode]
         usual = np.bincount(prior.group, log_marginal(laplace, prior.parameters(anchor.points), anchor.here))
         plausible = importance * np.exp(_TEMPER * np.minimum(marginal - usual, 0))[:, group]
-        terms = np.concatenate(curves(delta), axis=-1)
+        levelling, *both = curves(delta)
+        terms = np.concatenate(both, axis=-1)
         # A miss of the tilt is multiplied by the level, which stretches too.
         weights = narrowing**2, (narrowing / narrowing[:, level_slot]) ** 2
         for part, (coefficients, weight) in enumerate(zip((shift, tilt), weights, strict=True)):
             more = _least_squares(terms, group, misplaced[:, part], weight * plausible)
             coefficients[:, fitted] += more.T.reshape(2, -1, problem.n_slots)
-        stretch[fitted] += _least_squares(delta, group, misscaled, plausible).T
+        stretch[fitted] += _least_squares(levelling, group, misscaled, plausible).T
 
     places = {name: place for name, place in prior.places.items() if NUMBERS[name].moves_beliefs}
     at_anchor = {
@@ -102,6 +103,7 @@ def _spread_out(covariance: np.ndarray, pairs: int) -> np.ndarray:
 
 def _one_arm_low(covariance: np.ndarray, entries: np.ndarray) -> np.ndarray:
     """(point, group, parameter) moves: each of these entries far down, and the others as they then tend to be."""
+    entries = entries[covariance[0, entries, entries] > 0]
     given = (covariance / np.sqrt(np.diagonal(covariance, 0, 1, 2))[..., None])[:, entries].swapaxes(0, 1)
     return np.concatenate([score * given for score in _LOW])
 

@@ -5,6 +5,7 @@ whose entries become the inputs and are put back together when PyMC asks.
 """
 
 import math
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -17,9 +18,11 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.transforms import Transform
+from pytensor.graph import Apply, Variable
 
 from bayes_ilite.arrays import is_symbolic
 from bayes_ilite.compiled.graph_data import GraphData
+from bayes_ilite.errors import InputError
 from bayes_ilite.model.evidence import Evidence
 from bayes_ilite.model.updates import LeaderLikelihood, Updates
 
@@ -70,6 +73,18 @@ class WhitenedNormalRV(SymbolicRandomVariable):
     name = "whitened_normal"
     _print_name = ("WhitenedNormal", "\\operatorname{WhitenedNormal}")
     outline: Any
+
+    def update(self, node: Apply) -> dict[Variable, Variable]:
+        """PyMC asks this of each variable that it is about to draw afresh.
+
+        Its posterior predictive draws from the prior whatever the trace lacks, and has no hook for refusing that.
+        """
+        if any(frame.f_code.co_name == "sample_posterior_predictive" for frame, _ in traceback.walk_stack(None)):
+            raise InputError(
+                "these predictions would come from the prior, since the draws lack the hidden rewards or the Unknowns' "
+                "standard normals; pass fit.to_idata() in place of fit.idata"
+            )
+        return super().update(node)
 
 
 @_logprob.register(WhitenedNormalRV)

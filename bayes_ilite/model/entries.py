@@ -46,7 +46,8 @@ def entry_epochs(log: ActionLog, ledger: Ledger, evidence: np.ndarray, delay: in
     if (longest := np.diff(ledger.starts[:: log.n_arms]).max() - log.n_arms) > limits.ENTRIES:
         raise InputError(
             f"forgetting, drift and known rewards take a value for each pull, or each batch and arm. An episode here "
-            f"has {longest:,}, past the limit of {limits.ENTRIES:,}; give the log in batches, or fit a part of it"
+            f"has {longest:,}, past the limit of {limits.ENTRIES:,}; give the log in batches, or fit its first "
+            f"{limits.ENTRIES:,} pulls. A later part cannot be fitted on its own"
         )
     starts = log.layout.piece_starts[:-1]
     starts = starts[np.logical_or.reduceat(evidence, starts)]

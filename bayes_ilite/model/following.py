@@ -1,9 +1,9 @@
 """How the Laplace approximation follows the parameters. With Δ their move from the anchor, by feature:
 
-    stretched = position · exp(stretch·Δ)
+    stretched = position · exp(stretch·levelling)
     white     = stretched + shift·curves + (tilt·curves) · the white coordinate of the episode's common level
 
-`curves` are two functions of each Δ, `first` and `second`.
+`levelling` is a function of each Δ, and `curves` are two more, `first` and `second`.
 Δ and the curves have a row for each *group*: all the episodes, or each one.
 """
 
@@ -21,10 +21,13 @@ from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.parameters import Parameters
 
 
-def curves(delta: Any) -> tuple[Any, Any]:
-    """The first has slope 1 at 0. If Δ moves a log prior variance, they span a reward's weight to the ±½."""
+def curves(delta: Any) -> tuple[Any, Any, Any]:
+    """`levelling`, `first` and `second`. All but the last have slope 1 at 0.
+
+    If Δ moves a log prior variance, they are the log of a reward's weight, and span that weight to the ±½.
+    """
     root = xp.sqrt((1 + xp.exp(-delta)) / 2)
-    return 4 * (1 - root), 4 * (root + 1 / root - 2)
+    return -4 * xp.log(root), 4 * (1 - root), 4 * (root + 1 / root - 2)
 
 
 class Ruler(NamedTuple):
@@ -68,7 +71,7 @@ class Following(NamedTuple):
     stretch: Any
 
     def at(self, position: Any, delta: Any) -> Followed:
-        return Followed(*_follow(position, delta, *curves(delta), *self))
+        return Followed(*_follow(position, *curves(delta), *self))
 
     def undone(self, white: Any, delta: Any) -> Any:
         """The position. The common level's own tilt is 0."""

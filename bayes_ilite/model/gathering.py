@@ -31,7 +31,7 @@ def gather_evidence(
 ) -> Evidence:
     require_choice("evidence", evidence, ("actions", "probabilities"))
     if resolution is not None and not 0 <= resolution <= 1:
-        raise InputError(f"resolution must be from 0 (the exact model) to 1, not {resolution!r}")
+        raise InputError(f"resolution must be from 0 (a latent value for every pull count) to 1, not {resolution!r}")
     if evidence == "probabilities":
         return from_probabilities(log, learner, grain, probability_draws)
     if probability_draws is not None:

@@ -14,6 +14,10 @@ from bayes_ilite.model.entries import entry_epochs
 from bayes_ilite.model.epochs import Epochs, find_epochs, split_by_previous
 
 
+def needs_entries(learner: Learner) -> bool:
+    return learner.parts.forgets or "world_drift" in changed_fields(learner)
+
+
 class Grain(NamedTuple):
     """The first two are as in Epochs. `by_previous` splits the epochs by the arm pulled last."""
 
@@ -34,15 +38,16 @@ class Grain(NamedTuple):
         if use_rewards and log.rewards is not None:
             checked_rewards(log, log.rewards, learners[0].rewards == "bernoulli", may_be_empty=True)
         known = use_rewards and bool(Ledger.of(log, log.rewards).known.any())
-        by_entry = known or any(x.parts.forgets or "world_drift" in changed_fields(x) for x in learners)
+        by_entry = known or any(map(needs_entries, learners))
         return cls(by_entry, known, any(learner.parts.sees_previous for learner in learners))
 
     def require_support(self, learner: Learner, log: ActionLog, evidence: str) -> None:
         learner.parts.require_rounds(log.has_batches or log.counts is not None)
-        if self.by_entry and learner.prior_covariance is not None:
-            raise UnsupportedError(
-                "the fit does not support prior_covariance together with use_rewards, discount or world_drift"
-            )
+        for name in ("prior_covariance", "world_correlation"):
+            if self.by_entry and getattr(learner, name) is not None:
+                raise UnsupportedError(
+                    f"the fit does not support {name} together with use_rewards, forgetting or world_drift"
+                )
         if learner.parts.sees_previous and evidence == "probabilities":
             raise UnsupportedError("the fit does not support stickiness with evidence='probabilities'; use 'actions'")
 

@@ -12,7 +12,7 @@ import numpy as np
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.learner.offers import offering
-from bayes_ilite.learner.parts import PREVIOUS, Values, WorldPrior
+from bayes_ilite.learner.parts import EXPECTED_RATE, PREVIOUS, UPDATES, Values, WorldPrior
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.paths import Paths
 
@@ -46,7 +46,7 @@ class SlotPrior(NamedTuple):
         return total if self.mixing is None else total + self.n_world * xp.log(xp.diagonal(self.mixing)).mean()
 
     def _mixed(self, x: Any, matrix: Any) -> Any:
-        world = x[: self.n_world].reshape((-1, matrix.shape[0])) @ matrix.T
+        world = (x[: self.n_world].reshape((-1, 1, matrix.shape[0])) * matrix).sum(axis=-1)
         return xp.concatenate([world.ravel(), x[self.n_world :]])
 
 
@@ -110,6 +110,10 @@ class Hidden:
         values = setting.values(self.parameters, setting.epochs.epoch_episode[epochs], self.beside)
         if previous is not None:
             values[PREVIOUS] = data(1.0 * (previous[rows][..., None] == np.arange(log.n_arms)), self.beside)
+        if setting.learner.lapse_half_life is not None:
+            values[UPDATES] = data(setting.epoch_updates[rows][..., None], self.beside, (1,))
+        if "base_rate" in setting.known:
+            values[EXPECTED_RATE] = data(setting.known["base_rate"], self.beside, (0,))
         offered = log.layout.offered_at(setting.epochs.first_row)
         return offering(values, None if offered is None else data(offered[rows], self.beside))
 

@@ -28,6 +28,11 @@ _LARGE_COUNT = 10_000
 _CELLS_AT_ONCE = 2_000_000
 # The squared length of a Newton step, in an episode's standard deviations, that needs no checking.
 _NEAR = 25.0
+# The same for a lone episode, whose parameters range widely. Behind an abandoned arm's wall, the curvature a short way
+# from the mode is many times the mode's.
+_NEAR_IF_ALONE = 0.02
+# Scoring crawls where the parameters suit the log badly, and there the mode hardly matters.
+_STEPS_TO_GET_NEAR = 5
 
 
 class Linearised(NamedTuple):
@@ -92,10 +97,11 @@ class Laplace:
         gradient = self.carry_back(root, slopes @ (evidence.counts - expected)[..., None])
         return Linearised(x, log_q, slopes, weight, gradient + self.prior_gradient(inverse_world_root(hidden), x), root)
 
-    def find_mode(self, parameters: Parameters, x: np.ndarray) -> Linearised:
+    def find_mode(self, parameters: Parameters, x: np.ndarray, most_steps: int = 150) -> Linearised:
         density, log = self.log_density(parameters, x).sum(), self.problem.log
-        enough, here = 0.02 * np.sqrt(log.n_episodes * log.n_arms), self.linearise(parameters, x)
-        for _ in range(150):
+        enough = min(0.02 * np.sqrt(log.n_episodes * log.n_arms), self._near / 5)
+        here = self.linearise(parameters, x)
+        for _ in range(most_steps):
             white = self.whiten_gradient(here.root, here.gradient)
             if not white @ white >= enough:
                 break
@@ -120,12 +126,18 @@ class Laplace:
             return found
         shares = np.exp(log_q)
         guess = self._inverting(parameters, shares, 4 * shares * self.evidence.exposure, 1e-9)
-        return self._in_one_step(parameters, guess) or self.find_mode(parameters, self._best(parameters, x, guess))
+        if found := self._in_one_step(parameters, guess):
+            return found
+        return self.find_mode(parameters, self._best(parameters, x, guess), _STEPS_TO_GET_NEAR)
+
+    @property
+    def _near(self) -> float:
+        return min(_NEAR, _NEAR_IF_ALONE * self.problem.log.n_episodes**2)
 
     def _in_one_step(self, parameters: Parameters, x: np.ndarray) -> Linearised | None:
         here = self.linearise(parameters, x)
         white = self.whiten_gradient(here.root, here.gradient)
-        is_near = np.bincount(self.problem.epochs.episode, white**2).max() < _NEAR
+        is_near = np.bincount(self.problem.epochs.episode, white**2).max() < self._near
         return here._replace(x=x + self.unwhiten(here.root, white)) if is_near else None
 
     def first_guess(self, parameters: Parameters) -> np.ndarray:

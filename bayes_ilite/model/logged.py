@@ -9,6 +9,7 @@ import numpy as np
 from bayes_ilite.errors import InputError, require_whole
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.offers import offering
+from bayes_ilite.learner.parts import UPDATES
 from bayes_ilite.learner.values import known_values, uncertain
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
@@ -60,6 +61,7 @@ def _undone(shares: np.ndarray, epochs: Epochs, log: ActionLog, learner: Learner
     if not later or any(field.name in uncertain(learner) for part in later for field in part.fields):
         return np.full(shares.shape, np.nan)
     values = offering(known_values(learner, log.arms, log.offered), log.layout.offered_at(epochs.first_row))
+    values[UPDATES] = log.layout.played(log.layout.batch_of(epochs.first_row))[:, None]
     own = parts.unadjusted(values, shares)
     # A share that is below what the adjustments give outright has been raised to that.
     excess = np.abs(own.sum(axis=1, keepdims=True) - 1)

@@ -34,8 +34,8 @@ def level_dim(by: str) -> str:
 
 def unknown_dims(hierarchy: Hierarchy, name: str) -> tuple[str, str, str]:
     """Those of an Unknown's subject, level and arm; empty where it has a single value."""
-    by = hierarchy.priors[name].by
-    return "subject" * hierarchy.pooled, "" if by is None else level_dim(by), "arm" * NUMBERS[name].per_arm
+    by = hierarchy.condition(name)
+    return "subject" * hierarchy.pooled, "" if by is None else level_dim(by), "arm" * hierarchy.per_arm(name)
 
 
 def own_names(setting: Setting) -> list[str]:

@@ -105,4 +105,4 @@ def require_in_range(name: str, drawn: Parameter, setting: Any, origin: str) -> 
         )
     for adjustment in setting.learner.parts.adjustments:
         if [field.name for field in adjustment.fields] == [name]:
-            adjustment.validate({name: values}, most_on_offer(setting.log.n_arms, setting.log.offered))
+            adjustment.require_room({name: values}, most_on_offer(setting.log.n_arms, setting.log.offered))

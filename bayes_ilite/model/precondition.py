@@ -93,8 +93,8 @@ def _without_walls(problem: Problem, parameters: Parameters) -> Laplace:
     if _WALLS & values.keys() and not evidence.unadjusted:
         others = tuple(part for part in parts.adjustments if part.fields[0].name not in _WALLS)
         parts, evidence = replace(parts, adjustments=others), _gentle(evidence, values, problem.log.n_arms)
-    if parts.policy.picks_a_draw > 1:
-        evidence = _past_the_ceiling(evidence, 1 / parts.policy.picks_a_draw)
+    if (ceiling := float(np.mean(parts.policy.leaders_share(values)))) < 1:
+        evidence = _past_the_ceiling(evidence, ceiling)
     return Laplace(problem, parts, evidence)
 
 

@@ -14,7 +14,7 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.parts import Accuracy, Parts
-from bayes_ilite.learner.values import known_values, most_on_offer, stated, uncertain, unknowns
+from bayes_ilite.learner.values import known_values, most_on_offer, stated, uncertain, with_wide_priors
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.ledger import Ledger, Recall
 from bayes_ilite.model.cells import Cells, cell_paths
@@ -48,9 +48,9 @@ class Setting:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        priors = unknowns(self.learner)
-        levels = {name: self.log.layout.condition(x.by).levels for name, x in priors.items() if x.by is not None}
-        return Hierarchy(priors, self.log.arms, self.log.layout.n_subjects, levels)
+        plain, layout = Hierarchy.of(self.learner, self.log.arms), self.log.layout
+        levels = {name: layout.condition(by).levels for name in plain.priors if (by := plain.condition(name))}
+        return replace(plain, subjects=layout.n_subjects, levels=levels)
 
     @cached_property
     def cell_paths(self) -> Paths:
@@ -85,6 +85,16 @@ class Setting:
     def epoch_pulls(self) -> np.ndarray:
         return self.epochs.pulls[self.epochs.slot_of]
 
+    @cached_property
+    def epoch_updates(self) -> np.ndarray:
+        """How many updates into its episode each epoch's free choices were made, on average."""
+        log, layout = self.log, self.log.layout
+        # Epochs that are split by the previous choice share their rows.
+        firsts, place = np.unique(self.epochs.first_row, return_inverse=True)
+        weights = layout.free_weights(self.learner.warming) + 1e-9
+        played = layout.played(layout.batch_of(np.arange(len(log.actions))))
+        return (np.add.reduceat(weights * played, firsts) / np.add.reduceat(weights, firsts))[place]
+
     def values(self, parameters: Parameters, episodes: np.ndarray, beside: Any = None) -> dict[str, Any]:
         """The parts' `values`, with a row for each of these episodes; for a graph, if `beside` is in one."""
         known = {name: data(value, beside, (0,) * (len(value) == 1)) for name, value in self.known.items()}
@@ -102,7 +112,7 @@ class Setting:
     def unknown_sources(self) -> dict[str, Source]:
         level, subjects = (BY_SUBJECT, self.hierarchy.subjects) if self.hierarchy.pooled else (SHARED, 1)
         return {
-            name: Source(name, level, (subjects * len(slopes), slopes.shape[1]), self.hierarchy.priors[name].by)
+            name: Source(name, level, (subjects * len(slopes), slopes.shape[1]), self.hierarchy.condition(name))
             for name, slopes in self.hierarchy.loadings.items()
         }
 
@@ -175,12 +185,12 @@ def pose(
     """The epochs are fine enough for the `others` too."""
     require_log(log)
     learner = as_learner(learner, log)
-    learner.parts.require_fittable(most_on_offer(log.n_arms, log.offered))
+    learner.parts.require_fittable(stated(learner), most_on_offer(log.n_arms, log.offered))
     is_hard = isinstance(learner.parts.policy, HardMaximum)
     evidence = evidence if evidence is not None else "probabilities" if log.of_weights and not is_hard else "actions"
     grain = Grain.of(log, [learner, *others], use_rewards)
     grain.require_support(learner, log, evidence)
-    learner.parts.beliefs.require_world(stated(learner))
+    learner = with_wide_priors(learner, by_entry=grain.by_entry, from_probabilities=evidence == "probabilities")
     _require_an_update(log, learner.delay)
     if not learner.parts.beliefs.has_prior:
         log = without_opening(log, learner.warming)

@@ -42,9 +42,7 @@ class RoughPrior:
     def of(cls, problem: Problem, drawn: Parameters) -> "RoughPrior":
         """`drawn` holds (group, draw, ...) prior draws of the user's variables."""
         hierarchy, episodes = problem.hierarchy, np.arange(problem.log.n_episodes)
-        medians = {
-            name: np.full(slopes.shape[1], hierarchy.free_median(name)) for name, slopes in hierarchy.loadings.items()
-        }
+        medians = {name: hierarchy.free_medians(name) for name in hierarchy.priors}
         levels = {name: BY_EPISODE if hierarchy.pooled or name in hierarchy.levels else SHARED for name in medians}
         shared, own = [], []
         for name in (name for name in drawn if name in NUMBERS):
@@ -106,14 +104,14 @@ def _loadings(hierarchy: Hierarchy, levels: dict[str, int]) -> tuple[np.ndarray,
     shared, own = [np.empty((0, len(hierarchy.components)))], [np.empty((0, len(hierarchy.columns)))]
     for name, slopes in hierarchy.loadings.items():
         shared.append(slopes[levels.get(name, 0)])
-        own.append(np.tile(RELATIVE_SPREAD * hierarchy.own_loadings(name)[levels.get(name, 0)], (slopes.shape[1], 1)))
+        own.append(RELATIVE_SPREAD * hierarchy.own_loadings(name)[levels.get(name, 0)])
     return np.vstack(shared), np.vstack(own)
 
 
 def _combinations(problem: Problem) -> tuple[list[dict[str, int]], np.ndarray]:
     """Those that occur, each as its level by field; and each episode's."""
     hierarchy, layout = problem.hierarchy, problem.log.layout
-    columns = {name: str(hierarchy.priors[name].by) for name in hierarchy.levels}
+    columns = {name: str(hierarchy.condition(name)) for name in hierarchy.levels}
     codes = [np.zeros(problem.log.n_episodes, int), *(layout.condition(by).of_episode for by in columns.values())]
     found, of_episode = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
     if len(found) > limits.CONDITIONS:

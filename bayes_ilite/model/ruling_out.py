@@ -36,7 +36,8 @@ def without_opening(log: ActionLog, warmup: Warmup) -> ActionLog:
             "which a learner without a prior never does; give it a prior, cover the start with warmup, or say with "
             "offered= that the arm joined later"
         )
-    return replace(log, forced=log.forced | (pulled & (batch <= all_tried + delay)))
+    first_pass = ~log.forced & pulled & (batch <= all_tried + delay)
+    return replace(log, forced=log.forced | first_pass, first_pass=first_pass) if first_pass.any() else log
 
 
 def require_one_arm_a_batch(log: ActionLog, warmup: Warmup) -> None:

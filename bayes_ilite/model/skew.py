@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from bayes_ilite.learner.catalogue import NUMBERS
-from bayes_ilite.learner.fields import SHARE
+from bayes_ilite.learner.fields import PROBABILITY
 from bayes_ilite.learner.hierarchy import RELATIVE_SPREAD, Hierarchy
-from bayes_ilite.learner.unknown import width
 from bayes_ilite.model.anchor import Anchor
 from bayes_ilite.model.warp import KNOTS, Warp, WarpAlong
 
@@ -34,7 +33,7 @@ def find_skew(hierarchy: Hierarchy, anchor: Anchor) -> Skew | None:
     The likelihood is nearly normal in the share itself. In log odds, that is a plateau towards 0 and a wall beyond it.
     """
     names = [name if name not in hierarchy.levels else None for name in hierarchy.columns]
-    shares = [name in NUMBERS and NUMBERS[name].scale is SHARE for name in names]
+    shares = [name in NUMBERS and NUMBERS[name].scale is PROBABILITY for name in names]
     if not any(shares):
         return None
     belief, columns = anchor.belief, len(names)
@@ -44,10 +43,9 @@ def find_skew(hierarchy: Hierarchy, anchor: Anchor) -> Skew | None:
     felt = moves.copy()
     for column in np.flatnonzero(shares):
         name = hierarchy.columns[column]
-        unit = RELATIVE_SPREAD * anchor.spread[column] * width(hierarchy.priors[name])
-        shared = (
-            hierarchy.free_median(name) + hierarchy.loadings[name][0, 0] @ belief.centre[: len(hierarchy.components)]
-        )
+        unit = RELATIVE_SPREAD * anchor.spread[column] * hierarchy.widths(name)[0]
+        moved = hierarchy.loadings[name][0, 0] @ belief.centre[: len(hierarchy.components)]
+        shared = hierarchy.free_medians(name)[0] + moved
         here = expit(odds := shared + unit * likely[:, column])
         felt[:, column] = (expit(odds + unit * moves[:, column]) - here) / (here * (1 - here) * unit)
     log_density = likely * felt - share / (1 - share) * felt**2 / 2 - (likely + moves) ** 2 / 2
@@ -58,7 +56,7 @@ def find_skew(hierarchy: Hierarchy, anchor: Anchor) -> Skew | None:
 
 
 def has_low_variances(hierarchy: Hierarchy) -> bool:
-    """Whether each arm has one unknown prior variance for the whole log."""
+    """Whether an unknown prior variance is the same for the whole log."""
     return "prior_variance" in hierarchy.priors and "prior_variance" not in hierarchy.levels and not hierarchy.pooled
 
 
@@ -66,7 +64,7 @@ def low_variances(hierarchy: Hierarchy, root: np.ndarray) -> WarpAlong | None:
     """For `unknown`, whitened by `root`. A small prior variance pins its arm's mean, and the others swing with it."""
     if not has_low_variances(hierarchy):
         return None
-    scores = hierarchy.loadings["prior_variance"][0] @ root
+    scores = hierarchy.loadings["prior_variance"][0, hierarchy.widths("prior_variance") > 0] @ root
     scores /= np.linalg.norm(scores, axis=1, keepdims=True)
     warp = Warp.with_slopes(np.tile(_SLOWING, (len(scores), 1)), 0.0)
     return WarpAlong.of(scores, scores @ scores.T, warp)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from bayes_ilite.learner.candidates import candidates_of, is_undecided
-from bayes_ilite.learner.catalogue import NUMBERS
+from bayes_ilite.learner.candidates import is_undecided
 from bayes_ilite.learner.fields import holds_variable
 from bayes_ilite.learner.hard_maximum import SOFTNESS, HardMaximum
 from bayes_ilite.learner.learner import Learner, changed_fields
-from bayes_ilite.learner.unknown import Unknown
+from bayes_ilite.learner.unknown import Unknown, Unstated
 from bayes_ilite.learner.values import stated
+from bayes_ilite.results.average import Average
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.weighing import labels_of
 
@@ -26,19 +26,20 @@ def _value(value: Any) -> str:
         return "inferred, with a prior from your own model"
     if isinstance(value, Unknown):
         spread = f"within a factor of {value.factor:g}" if value.sd is None else f"give or take {value.sd:g}"
-        return f"unknown{f' for each {value.by}' * (value.by is not None)} (about {value.median:g}, {spread})"
+        kind = "not stated, so unknown" if isinstance(value, Unstated) else "unknown"
+        return f"{kind}{f' for each {value.by}' * (value.by is not None)} (about {value.median:g}, {spread})"
     if isinstance(value, dict):
-        return ", ".join(f"{number:g} for arm {arm}" for arm, number in value.items())
-    return ", ".join(f"{number:g}" for number in value) if isinstance(value, tuple) else f"{value:g}"
+        return ", ".join(f"{_value(number)} for arm {arm}" for arm, number in value.items())
+    return ", ".join(map(_value, value)) if isinstance(value, tuple) else f"{value:g}"
 
 
 def _sentences(learner: Learner) -> list[str]:
     """All but the policy."""
     parts, changed = learner.parts, changed_fields(learner)
-    words = {name: _value(value) for name, value in stated(learner).items() if name in NUMBERS}
+    words = {name: _value(value) for name, value in stated(learner).items() if name != "prior_covariance"}
     return [
         *parts.beliefs.describe(words),
-        *(adjustment.wording.format(**words) for adjustment in parts.adjustments),
+        *(sentence for part in (parts.policy, *parts.adjustments) for sentence in part.describe(words)),
         *["It never forgets."] * (not parts.forgets),
         *["The true means do not change."] * ("world_drift" not in changed),
         *(sentence.format(changed[name]) for name, sentence in _SCHEDULE.items() if name in changed),
@@ -47,7 +48,8 @@ def _sentences(learner: Learner) -> list[str]:
 
 
 def assumptions(fit: Fit) -> list[str]:
-    members, record = candidates_of(fit.learner, fit.log), fit.posterior.record
+    posterior, record = fit.posterior, fit.posterior.record
+    members = [x.learner for x in posterior.candidates] if isinstance(posterior, Average) else [posterior.learner]
     holders: dict[str, list[str]] = defaultdict(list)
     for label, member in zip(labels_of(members), members, strict=True):
         for sentence in _sentences(member):
@@ -58,6 +60,8 @@ def assumptions(fit: Fit) -> list[str]:
         *["It chooses among the arms on offer, and keeps what it knows of the others."] * (fit.log.offered is not None),
         *(text if len(some) == len(members) else f"For {', '.join(some)}: {text}" for text, some in holders.items()),
         *[own] * (not record.replayable),
+        "The log holds every pull that the learner made, from its first. One that starts late, or is a sample, gives "
+        "wrong gaps.",
         f"The evidence is {record.evidence}.",
     ]
 

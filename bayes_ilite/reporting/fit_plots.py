@@ -46,7 +46,7 @@ def plot_gaps(
     log, number = fit.log, _episode(fit.log, episode, subject)
     reference, steps = fit.posterior.references[number], _plotted_steps(log, number)
     shown = chosen_arms(log, number, arms, without=reference)
-    gaps, time = gaps_at(fit.posterior, steps, prob), _time(log, number, steps)
+    gaps, time = gaps_at(fit.posterior, steps, prob, untold=fit.untold), _time(log, number, steps)
     if truth is not None:
         require_same_log(log, truth)
     true_gaps = None if truth is None else truth.gap_array(fit.posterior.references)[steps]
@@ -91,10 +91,13 @@ def plot_gaps(
             }
             label = None if ax and place else f"closed form ({closed_form.estimator})"
             panel.plot(time, closed_form.gap_array[steps, arm], "x", **dots, label=label)
-        panel.axhline(0, color=GREY, linewidth=0.6)
+        # This gives the time axis its range even where there is no gap to show.
+        panel.plot(time, np.zeros(len(time)), color=GREY, linewidth=0.6)
         style.format_time(panel, log.layout.step_labels[:1], log_time)
         if not ax:
-            panel.set_title(name, loc="left", fontsize="medium")
+            panel.set_title(
+                name + ": the log cannot tell its gap" * bool(fit.untold[number, arm]), loc="left", fontsize="medium"
+            )
             _shade(panel, time, absent)
             _fit_to_rewarded(panel, fit, steps, [arm], gaps)
             _rug(panel, log, number, arm, marked)
@@ -117,7 +120,8 @@ def plot_gap_density(
     step = log.layout.step_starts[number + 1 : number + 2] - 1 if round is None else find_steps(log, [round], number)
     means, reference = next(fit.posterior.means(step))[1][0], fit.posterior.references[number]
     gaps = means[:, [reference]] - means
-    shown = sorted(chosen_arms(log, number, None, without=reference), key=lambda arm: gaps[:, arm].mean())
+    told = (arm for arm in chosen_arms(log, number, None, without=reference) if not fit.untold[number, arm])
+    shown = sorted(told, key=lambda arm: gaps[:, arm].mean())
     absent = {arm: _absent(log, step, arm)[0] for arm in shown}
     figure, ax = style.single(ax, 1.6 + 0.3 * len(shown))
     for row, arm in enumerate(shown):
@@ -250,7 +254,7 @@ def _fit_to_rewarded(ax: Axes, fit: Fit, steps: np.ndarray, arms: list[int], gap
         :, fit.posterior.references[layout.episode_of(batches[:1])]
     ]
     ends = gaps[["lower", "upper"]].to_numpy().reshape(len(steps), log.n_arms, 2)[:, arms][kept]
-    low, high = ends.min(initial=0), ends.max(initial=0)
+    low, high = np.nanmin(ends, initial=0), np.nanmax(ends, initial=0)
     if high > low:
         ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
 

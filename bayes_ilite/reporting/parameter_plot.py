@@ -1,6 +1,5 @@
 """The plot of a Fit's uncertain numbers."""
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,11 @@ def plot_prior_posterior(fit: Fit) -> Figure:
     figure, axes = style.panels(len(entries), 1.9)
     named = list(dict.fromkeys(x for entry in entries if len(entry.levels) <= _MOST_NAMED for x in entry.levels))
     for entry, ax in zip(entries, axes, strict=True):
-        ax.fill_between(*_curve(entry, entry.prior.ravel()), color=GREY, alpha=0.3, linewidth=0, label="prior")
-        for place in islice(np.ndindex(entry.posterior.shape[1:]), _MOST_CURVES):
-            x, density = _curve(entry, entry.posterior[:, *place])
+        places = entry.places[:_MOST_CURVES]
+        prior = np.concatenate([entry.at(place)[0] for place in places])
+        ax.fill_between(*_curve(entry, prior), color=GREY, alpha=0.3, linewidth=0, label="prior")
+        for place in places:
+            x, density = _curve(entry, entry.at(place)[1])
             level = entry.levels[place[entry.axes.index("level")]] if entry.levels else None
             dot = "o" if np.ptp(x) == 0 else None
             ax.plot(x, density, linewidth=1 if entry.axes else 1.5, marker=dot, **_line(level, named))

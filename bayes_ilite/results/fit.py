@@ -13,6 +13,7 @@ from bayes_ilite import limits
 from bayes_ilite.compiled.announcing import announcing_compilation
 from bayes_ilite.errors import InputError, require_seed, require_share
 from bayes_ilite.learner.learner import Learner
+from bayes_ilite.learner.values import as_given
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.steps import find_steps, step_table
 from bayes_ilite.results import checks, groups, shares, storage, weighing
@@ -25,7 +26,7 @@ from bayes_ilite.results.marginal import LogEvidence, log_evidence
 from bayes_ilite.results.own_view import own_probabilities
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.regressors import regressors
-from bayes_ilite.results.surprises import surprises
+from bayes_ilite.results.surprises import Surprises, surprises
 from bayes_ilite.results.tables import believed_best_at, describe_draws, gaps_at, grid, joined, tabulated
 from bayes_ilite.results.variables import dataset
 from bayes_ilite.summary import Check, Summary
@@ -52,13 +53,13 @@ class Fit:
 
     @property
     def learner(self) -> Learner:
-        return self.posterior.learner
+        return as_given(self.posterior.learner)
 
     @cached_property
     def idata(self) -> Any:
         """For ArviZ: `final_gap`, `true_gap`, the Unknowns and your own variables, with their priors and the choices.
 
-        It has no latents, so PyMC's functions would draw those from the prior: give them `to_idata()`.
+        It has no latents, so PyMC's functions refuse it: give them `to_idata()`.
         """
         return inference_data(groups.all_groups(self.posterior, self._variables))
 
@@ -72,8 +73,12 @@ class Fit:
     def gaps(
         self, prob: float = 0.9, *, rounds: Any = None, reference: Any = None, by: str | None = None
     ) -> pd.DataFrame:
-        """round, arm, reference, mean, sd, and the `lower` and `upper` ends of the central `prob` interval."""
-        return tabulated(self.log, rounds, by, lambda at: gaps_at(self.posterior, at, prob, self._resolve(reference)))
+        """round, arm, reference, mean, sd, and the `lower` and `upper` ends of the central `prob` interval.
+
+        They are NaN for an arm that was never pulled, if this learner would hardly have left it so.
+        """
+        references = self._resolve(reference)
+        return tabulated(self.log, rounds, by, lambda at: gaps_at(self.posterior, at, prob, references, self.untold))
 
     def gap_draws(
         self, rounds: Any = None, *, episode: Any = None, subject: Any = None, reference: Any = None
@@ -140,7 +145,7 @@ class Fit:
 
     def summary(self, prob: float = 0.9) -> Summary:
         """The learner's last beliefs, as a table and in words."""
-        found = last_beliefs(self.posterior, prob)
+        found = last_beliefs(self.posterior, prob, self.untold)
         return Summary(found.table, "\n".join([*self.surprises, found.text]))
 
     def parameters(self, prob: float = 0.9) -> Summary:
@@ -165,11 +170,11 @@ class Fit:
         return weighing.candidate_table([as_candidate(self, self.log_evidence())])
 
     def diagnose(self) -> Check:
-        """R-hat, ESS and divergences, with what to do next."""
+        """R-hat, bulk and tail ESS, divergences and the attempts made, with what to do next."""
         return self._diagnosis
 
     def check(self, seed: int | None = 0) -> Check:
-        """`diagnose`, and whether logs replayed from the posterior look like this one."""
+        """`diagnose`; whether the learner's own choices would look like these; and whether another policy is better."""
         record = self.posterior.record
         record.require(record.replayable, "check() replays", "use diagnose()")
         if seed is None or seed not in self._checks:
@@ -196,9 +201,18 @@ class Fit:
         doubts = "".join(f"\n  The log may have been misread: {doubt}." for doubt in self.log.doubts)
         return f"Fit of {self.learner!r}\n  to {source}; {chains} × {draws:,} draws{doubts}"
 
-    @cached_property
+    @property
     def surprises(self) -> list[str]:
         """For the package's other layers: where the log belies what was declared, as when arms came or went."""
+        return self._surprises.sentences
+
+    @property
+    def untold(self) -> np.ndarray:
+        """For the package's other layers: marks of the (episode, arm) pairs whose gaps the log cannot tell."""
+        return self._surprises.untold
+
+    @cached_property
+    def _surprises(self) -> Surprises:
         with announcing_compilation():
             return surprises(self.posterior)
 
@@ -217,7 +231,7 @@ class Fit:
         table = pd.concat(tables, names=["candidate", None]).reset_index(0).reset_index(drop=True)
         if doubts := weighing.doubts(posterior):
             return Check(table, "\n".join([UNRELIABLE, *doubts]), ok=False)
-        return Check(table, "The sampler converged for every candidate that matters.", ok=True)
+        return Check(table, "\n".join(weighing.convergence(posterior)), ok=True)
 
     @cached_property
     def _log_evidence(self) -> LogEvidence:
@@ -232,7 +246,7 @@ class Fit:
 
 def as_candidate(fit: Fit, evidence: LogEvidence) -> Candidate:
     # A candidate's Unknowns may be none of the user's.
-    text = fit.diagnose().text.removeprefix(UNRELIABLE).replace(less_freedom(fit.learner), "")
+    text = fit.diagnose().text.removeprefix(UNRELIABLE).replace(less_freedom(fit.posterior.learner), "")
     trouble = "" if fit.diagnose().ok else " ".join(text.split())
     return Candidate(fit.learner, SAMPLED, float(evidence), evidence.standard_error, "", trouble, fit.posterior)
 

@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from bayes_ilite.learner.hierarchy import Hierarchy
+from bayes_ilite.learner.values import left_open
 from bayes_ilite.model.parameters import Parameter
 from bayes_ilite.results.posterior import Posterior
 
@@ -58,7 +59,9 @@ def out_of_scale(posterior: Posterior) -> list[str]:
     if not posterior.epochs.with_rewards or posterior.learner.rewards != "gaussian":
         return []
     log, ledger, member = posterior.log, posterior.ledger, posterior.by_learner[0][0]
-    parameters = {name: x._replace(values=np.median(x.values, axis=1)) for name, x in member.parameters.items()}
+    # The world's wide law would take in any rewards, but the learner's prior mean is then still in doubt.
+    declared = {name: x for name, x in member.parameters.items() if name not in left_open(member.learner)}
+    parameters = {name: x._replace(values=np.median(x.values, axis=1)) for name, x in declared.items()}
     values, beliefs = member.values(parameters, np.arange(log.n_episodes)), member.learner.parts.beliefs
     seen = np.flatnonzero(ledger.known)
     episode, arm = np.divmod(ledger.track[seen], log.n_arms)
@@ -80,14 +83,14 @@ def out_of_scale(posterior: Posterior) -> list[str]:
     away = np.mean(average - at_seen(beliefs.origin(values)))
     age = ledger.batch[seen] - log.episode_starts[episode]
     spread = np.mean(noise * (at_seen(beliefs.world_prior(values).sd) ** 2 + 1 / count) + drift * age)
-    stated = "hidden rewards and true gaps are on the wrong scale"
     if free and not min(low, 1 / _FOLD) < fold < max(high, _FOLD):
         return [
             f"An arm's known rewards vary {fold:.2g} times as much as noise_variance and world_drift say, so the "
-            f"{stated}. Give noise_variance near {fold * noise.mean():.3g} or as an Unknown, or declare the drift."
+            "hidden rewards and true gaps are on the wrong scale. Give noise_variance near "
+            f"{fold * noise.mean():.3g} or as an Unknown, or declare the drift."
         ]
     sentence = (
-        f"The known rewards average {average.mean():.3g}, far from where the true means were said to lie, so the "
-        f"{stated}. Give prior_mean, or world_mean if the learner expected otherwise."
+        f"The known rewards average {average.mean():.3g}, far from what the learner was said to expect, so its "
+        "beliefs may be wrong. Give prior_mean, or world_mean if it really expected otherwise."
     )
     return [sentence] * bool(abs(away) > _FAR * np.sqrt(spread))

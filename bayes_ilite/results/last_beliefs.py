@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_ilite.learner.offers import offering
+from bayes_ilite.learner.values import left_open
 from bayes_ilite.logs.labels import step_label
 from bayes_ilite.model.evidence import held_at_floor, least_shares
 from bayes_ilite.results.own_view import has_own_view, lifts, own_probabilities
@@ -17,17 +18,19 @@ from bayes_ilite.summary import Summary
 _MOST_ARMS_IN_WORDS = 6
 
 
-def last_beliefs(posterior: Posterior, prob: float) -> Summary:
-    log, reasons = posterior.log, _one_sided(posterior)
+def last_beliefs(posterior: Posterior, prob: float, untold: np.ndarray) -> Summary:
+    log, reasons = posterior.log, np.where(untold, "", _one_sided(posterior))
     steps = log.layout.step_starts[1:] - 1
-    table = gaps_at(posterior, steps, prob).assign(
+    table = gaps_at(posterior, steps, prob, untold=untold).assign(
         believed_best=believed_best_at(posterior, steps).ravel(), one_sided=reasons.ravel()
     )
+    closing = [_what_it_rests_on(posterior), *policy_sentences(posterior)]
     if log.n_episodes > 1:
-        return Summary(table, "\n".join(_of_episodes(posterior, table, reasons, prob) + policy_sentences(posterior)))
+        return Summary(table, "\n".join(_of_episodes(posterior, table, reasons, prob) + closing))
     described = {"own_probability": own_probabilities(posterior, steps, prob)} if has_own_view(posterior) else {}
     if posterior.learner.rewards == "bernoulli":
-        described["lift"] = lifts(posterior, steps, prob)
+        empty = table["mean"].isna().to_numpy()
+        described["lift"] = {name: np.where(empty, np.nan, x) for name, x in lifts(posterior, steps, prob).items()}
     for name, found in described.items():
         table[[name, f"{name}_lower", f"{name}_upper"]] = np.concatenate(
             [found[x] for x in ("mean", "lower", "upper")]
@@ -40,7 +43,21 @@ def last_beliefs(posterior: Posterior, prob: float) -> Summary:
             f"The answer is one-sided for {'arms' if len(arms) > 1 else 'arm'} {named} ({reason}): the late choices "
             "say only 'at least this far behind', and the other end rests on earlier choices and the prior."
         )
-    return Summary(table, "\n".join(lines + policy_sentences(posterior)))
+    return Summary(table, "\n".join(lines + closing))
+
+
+def _what_it_rests_on(posterior: Posterior) -> str:
+    """What was inferred because it was not stated, and what sets the gaps' unit."""
+    learners = [member.learner for member, _ in posterior.by_learner]
+    inferred = list(dict.fromkeys(name for learner in learners for name in left_open(learner)))
+    name = learners[0].parts.beliefs.sets_the_unit
+    if posterior.epochs.with_rewards:
+        unit = "The known rewards set the unit of the gaps."
+    elif isinstance(value := getattr(learners[0], name), float):
+        unit = f"The unit of the gaps is set by {name}={value:g}."
+    else:
+        unit = f"The size of the gaps depends on {name}, which the choices hardly tell, so state it if you can."
+    return f"Not stated, and so inferred: {' and '.join(inferred)}. " * bool(inferred) + unit
 
 
 def _one_sided(posterior: Posterior) -> np.ndarray:
@@ -114,7 +131,9 @@ def _gaps(posterior: Posterior, table: pd.DataFrame, prob: float) -> list[str]:
         name = f"Arm {row.arm}" + " (not on offer)" * (not getattr(row, "offered", True))
         mean, lower, upper = (f"{x * (100 if as_rates else 1):.3g}" for x in (row.mean, row.lower, row.upper))
         words = f"gap {mean}{' points' * as_rates} ({prob:.0%} interval {lower} to {upper})"
-        if not row.rewarded:
+        if np.isnan(row.mean):
+            lines.append(f"{name}: the log cannot tell its gap.")
+        elif not row.rewarded:
             lines.append(f"{name} had no reward yet, so the learner held only its prior for it: {words}.")
         elif as_rates:
             lines.append(f"{name}: {words}; lift {row.lift:+.1%} ({row.lift_lower:+.1%} to {row.lift_upper:+.1%}).")

@@ -11,12 +11,11 @@ from bayes_ilite.errors import listing
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.fields import POSITIVE, REAL, Scale
 from bayes_ilite.learner.hierarchy import RELATIVE_SPREAD, relative_spread
-from bayes_ilite.learner.unknown import width
 from bayes_ilite.model.parameters import SHARED, Parameter
 from bayes_ilite.results.average import Average
 from bayes_ilite.results.posterior import Posterior
 from bayes_ilite.results.variables import parameter_variables
-from bayes_ilite.results.weighing import labels_of, matters
+from bayes_ilite.results.weighing import WORTH_NAMING, labels_of, matters
 from bayes_ilite.summary import Summary
 
 _KEYS = ("candidate", "parameter", "subject", "episode", "level", "arm")
@@ -34,6 +33,16 @@ class Learnt(NamedTuple):
     levels: Sequence[Any] = ()
     candidate: str = ""
 
+    @property
+    def places(self) -> list[tuple[int, ...]]:
+        """Its entries, without any that are fixed beside others that are not."""
+        varies = self.prior.max(axis=0) > self.prior.min(axis=0)
+        return [place for place in np.ndindex(varies.shape) if varies[place] or not varies.any()]
+
+    def at(self, place: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """One entry's prior and posterior draws."""
+        return np.moveaxis(self.prior, 0, -1)[place], np.moveaxis(self.posterior, 0, -1)[place]
+
     def free(self, values: np.ndarray) -> np.ndarray:
         """A wide prior reaches the edge of its range in floating point."""
         with np.errstate(divide="ignore"):
@@ -44,20 +53,25 @@ def learnt(posterior: Posterior) -> list[Learnt]:
     """The Unknowns, and those of the user's variables that are the learner's numbers and have a proper prior."""
     if isinstance(posterior, Average):
         members = zip(labels_of([found.learner for found in posterior.candidates]), posterior.candidates, strict=True)
-        likely = [(label, x.posterior) for label, x in members if x.posterior and matters(x, posterior.candidates)]
+        likely = [
+            (label, x.posterior)
+            for label, x in members
+            if x.posterior and matters(x, posterior.candidates, WORTH_NAMING)
+        ]
         return [entry._replace(candidate=label) for label, member in likely for entry in learnt(member)]
     found, hierarchy = [], posterior.hierarchy
     shown = parameter_variables(posterior, posterior.variables)
     # Evenly spread quantiles in place of draws.
     normal, shuffled = ndtri((np.arange(4000) + 0.5) / 4000), np.random.default_rng(0).permutation
     between = relative_spread(normal)
-    for name, prior in hierarchy.priors.items():
-        scale, centre, spread = NUMBERS[name].scale, hierarchy.free_median(name), width(prior)
-        variance = 1 + NUMBERS[name].per_arm * RELATIVE_SPREAD**2
-        variance += sum(shuffled(between) ** 2 for _ in range(hierarchy.pooled * (1 + (prior.by is not None))))
-        typical = scale.natural(centre + spread * normal)
+    for name in hierarchy.priors:
+        scale, centres, widths = NUMBERS[name].scale, hierarchy.free_medians(name), hierarchy.widths(name)
+        variance = 1 + (hierarchy.per_arm(name) and bool(hierarchy.by_level(name))) * RELATIVE_SPREAD**2
+        variance += sum(shuffled(between) ** 2 for _ in range(hierarchy.pooled * (1 + (name in hierarchy.levels))))
+        own = scale.natural(centres + widths * _mirrored(np.sqrt(variance) * normal)[:, None])
+        spread, typical = widths[0], scale.natural(centres[0] + widths[0] * normal)
         priors = {
-            name: (scale, scale.natural(centre + _mirrored(spread * np.sqrt(variance) * normal))),
+            name: (scale, own if hierarchy.per_arm(name) else own[:, 0]),
             f"{name}_population": (scale, typical),
             f"{name}_spread": (POSITIVE, spread * between),
             f"{name}_level_spread": (POSITIVE, spread * between),
@@ -70,7 +84,11 @@ def learnt(posterior: Posterior) -> list[Learnt]:
                 levels = [
                     variable[dim].to_numpy().tolist() for dim, axis in zip(dims, axes, strict=True) if axis == "level"
                 ]
-                found.append(Learnt(label, on, axes, before, draws.reshape(-1, *draws.shape[2:]), *levels))
+                after = draws.reshape(-1, *draws.shape[2:])
+                # The prior is the same for every subject and level.
+                before = np.expand_dims(before, tuple(range(1, 1 + after.ndim - before.ndim)))
+                before = np.broadcast_to(before, (len(before), *after.shape[1:]))
+                found.append(Learnt(label, on, axes, before, after, *levels))
     for name, source in posterior.record.sources.items():
         if name in NUMBERS and source.name in posterior.prior:
             axes, before = _without_single_axes(source.parameter(posterior.prior[source.name].to_numpy()))
@@ -96,9 +114,8 @@ def prior_against_posterior(posterior: Posterior, prob: float) -> Summary:
     rows, lines, entries = [], [], learnt(posterior)
     for entry in entries:
         narrowing, moves = [], []
-        for place in np.ndindex(entry.posterior.shape[1:]):
-            draws = entry.posterior[:, *place]
-            prior = entry.prior if entry.prior.ndim == 1 else entry.prior[:, *place]
+        for place in entry.places:
+            prior, draws = entry.at(place)
             before, after = entry.free(prior), entry.free(draws)
             unit = before.std() or np.nan
             narrowing.append(1 - after.std() / unit)

@@ -1,5 +1,6 @@
 """Bringing the contents of an older file to today's format, a version at a time."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -69,9 +70,40 @@ def _from_format_4(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
     return described, arrays
 
 
+def _from_format_5(described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Contents:
+    """Defaults and a policy's name have changed since, so each learner now states what it meant."""
+    found = described | {"learner": _spelt_out(described["learner"])}
+    if "candidates" in described:
+        found["candidates"] = [
+            entry
+            | {
+                "learner": _spelt_out(entry["learner"]),
+                "posterior": entry["posterior"] and _from_format_5(entry["posterior"], arrays)[0],
+            }
+            for entry in described["candidates"]
+        ]
+    return found, arrays
+
+
+def _spelt_out(learner: dict[str, Any]) -> dict[str, Any]:
+    found, policy = dict(learner), learner["policy"]
+    if isinstance(policy, dict) and "candidates" in policy:
+        found["policy"] = {"candidates": [*map(_spelt_out, policy["candidates"])]}
+    elif policy == "top_two":
+        found["policy"] = "top_two_one_draw"
+    has_prior, bernoulli = learner["prior_variance"] != math.inf, learner["rewards"] == "bernoulli"
+    # Every field had a value, even where it did not apply.
+    unused = [] if bernoulli and has_prior else ["prior_successes", "prior_failures"]
+    unused += ["prior_mean"] * bernoulli
+    unused += ["prior_variance"] * (has_prior and (bernoulli or learner["prior_covariance"] is not None))
+    world: dict[str, Any] = _BERNOULLI_WORLD if bernoulli else {"world_variance": "prior"} if has_prior else {}
+    return found | dict.fromkeys(unused) | {name: x for name, x in world.items() if learner[name] is None}
+
+
 MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], Contents]] = {
     1: _from_format_1,
     2: _from_format_2,
     3: _from_format_3,
     4: _from_format_4,
+    5: _from_format_5,
 }

@@ -44,7 +44,7 @@ def _chances(posterior: Posterior, believed: Believed) -> np.ndarray:
         return np.exp(among_offered(values, np.log(np.array(by_step) + 1e-300)))
     mean, sd = beliefs.as_normals(values, pulls, sums)
     mean = mean if posterior.exact_means is None else means
-    return np.exp(chosen_by(Thompson(), values, mean, beliefs.wander(values, sd), Accuracy(False)))
+    return np.exp(chosen_by(Thompson(), values, mean, beliefs.standard_error(values, sd), Accuracy(False)))
 
 
 def lifts(posterior: Posterior, steps: np.ndarray, prob: float) -> dict[str, np.ndarray]:

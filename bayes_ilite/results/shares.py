@@ -11,7 +11,10 @@ _STRETCHES = 20
 
 
 def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
-    """Each stretch is named by its last step. `lower` and `upper` allow for the choices' own randomness."""
+    """Each stretch is named by its last step with a free choice.
+
+    `lower` and `upper` allow for the choices' own randomness.
+    """
     log, epochs = posterior.log, posterior.epochs
     inside = np.flatnonzero(epochs.epoch_episode == episode)
     marks = np.append(epochs.first_row[inside], log.batch_starts[log.episode_starts[episode + 1]])
@@ -26,7 +29,8 @@ def shares(posterior: Posterior, episode: int, prob: float) -> pd.DataFrame:
     firsts = firsts[:: -(-len(firsts) // (_STRETCHES if log.counts is None else 3 * _STRETCHES))]
     totals = np.add.reduceat(sizes, firsts)[:, None]
     interval = describe_draws(np.add.reduceat(replicated, firsts) / totals[:, None], prob)
-    last_rows = np.append(marks[firsts[1:]], marks[-1]) - 1
+    free = np.flatnonzero(log.layout.free_rows(posterior.learner.warming))
+    last_rows = free[np.searchsorted(free, np.append(marks[firsts[1:]], marks[-1])) - 1]
     values = {
         "choices": np.repeat(totals, log.n_arms, axis=1),
         "observed": np.add.reduceat(counts, firsts) / totals,

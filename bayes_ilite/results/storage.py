@@ -29,7 +29,7 @@ from bayes_ilite.results.saved_table import decode_table, encode_table
 from bayes_ilite.results.variables import dataset, unknown_variables
 from bayes_ilite.version import __version__
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _VERSION_KEY = "bayes_ilite_format"
 _LOG_ARRAYS = (
     "actions",
@@ -41,6 +41,7 @@ _LOG_ARRAYS = (
     "probabilities",
     "rewards",
     "offered",
+    "first_pass",
 )
 
 
@@ -203,7 +204,7 @@ def _unflattened(log: ActionLog, epochs: Epochs, described: dict[str, Any], arra
     sources = {
         name: Source(source[0], source[1], tuple(source[2])) for name, source in record.get("sources", {}).items()
     }
-    listed = {name: tuple(record.get(name, ())) for name in ("cautions", "checksums", "log_evidence")}
+    listed = {name: tuple(record.get(name, ())) for name in ("cautions", "retries", "checksums", "log_evidence")}
     return Posterior(
         log,
         setting.learner,

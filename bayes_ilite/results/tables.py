@@ -69,10 +69,21 @@ def require_by(log: ActionLog, by: str | None) -> None:
         raise InputError("by='batch' needs batches: give the log a batch column, a batch_size or update_every")
 
 
-def gaps_at(posterior: Posterior, steps: np.ndarray, prob: float, references: np.ndarray | None = None) -> pd.DataFrame:
-    """Behind the fit's own references, unless others are given."""
+def gaps_at(
+    posterior: Posterior,
+    steps: np.ndarray,
+    prob: float,
+    references: np.ndarray | None = None,
+    untold: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Behind the fit's own references, unless others are given. A gap to or from an `untold` arm is left empty."""
     behind = posterior.references if references is None else references
     described = _reduce(posterior, steps, lambda e, _, means: describe_draws(means[..., [behind[e]]] - means, prob))
+    if untold is not None:
+        layout, is_reference = posterior.log.layout, np.arange(posterior.log.n_arms) == behind[:, None]
+        empty = (untold | untold[is_reference][:, None]) & ~is_reference
+        by_step = empty[layout.episode_of(layout.batch_of_steps(steps))]
+        described = {name: np.where(by_step, np.nan, values) for name, values in described.items()}
     return step_table(posterior.log, steps, behind, **described)
 
 

@@ -9,7 +9,6 @@ import xarray as xr
 
 from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.hierarchy import Hierarchy, relative_spread
-from bayes_ilite.learner.unknown import width
 from bayes_ilite.model.names import HIERARCHY_DIMS, coordinate, model_coords, unknown_dims
 from bayes_ilite.model.problem import Setting
 
@@ -44,7 +43,7 @@ def parameter_variables(setting: Setting, variables: xr.Dataset) -> xr.Dataset:
     for name, variable in variables.data_vars.items():
         if name not in HIERARCHY_DIMS or name not in hierarchy.shapes:
             found[str(name)] = variable
-        if name in hierarchy.priors:
+        if name in hierarchy.priors and hierarchy.by_level(str(name)):
             found |= _summaries(hierarchy, str(name), variables)
     named = xr.Dataset(found)
     # The gaps' `arm` lacks the reference.
@@ -55,7 +54,7 @@ def _summaries(hierarchy: Hierarchy, name: str, variables: xr.Dataset) -> dict[s
     dim, levels, spread = (
         unknown_dims(hierarchy, name)[1],
         hierarchy.levels.get(name, []),
-        width(hierarchy.priors[name]),
+        hierarchy.widths(name)[0],
     )
 
     def by_level(variable: str, labels: list[str]) -> xr.DataArray:
@@ -64,7 +63,7 @@ def _summaries(hierarchy: Hierarchy, name: str, variables: xr.Dataset) -> dict[s
         return dataset(named, values.shape, {dim: levels})[""]
 
     typical = NUMBERS[name].scale.natural(
-        hierarchy.free_median(name) + spread * by_level("unknown", hierarchy.components)
+        hierarchy.free_medians(name)[0] + spread * by_level("unknown", hierarchy.components)
     )
     found = {}
     if hierarchy.pooled:

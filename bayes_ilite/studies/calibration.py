@@ -11,11 +11,11 @@ from scipy import stats
 
 from bayes_ilite.errors import InputError, require_share, require_whole
 from bayes_ilite.learner.candidates import candidates_of, is_undecided
-from bayes_ilite.learner.catalogue import NUMBERS
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.values import unknowns
+from bayes_ilite.learner.values import with_wide_priors
 from bayes_ilite.logs.steps import gaps_from
+from bayes_ilite.model.grain import needs_entries
 from bayes_ilite.results.tables import gaps_at
 from bayes_ilite.simulation.demonstrators import as_learner
 from bayes_ilite.simulation.simulate import arm_labels, simulate
@@ -67,6 +67,7 @@ def calibrate(
 
     Args:
         actual: Who really plays, if not `learner`: another Learner or, with `means`, any demonstrator.
+            It plays as in `simulate`, whereas `learner` draws what it leaves unstated from the fit's own priors.
             For an unknown policy, each run draws one of the candidates.
         means: Fixed true means. By default each run draws them, and any Unknown, from the prior; only
             then must a right model's ranks be uniform.
@@ -78,7 +79,7 @@ def calibrate(
     design = {"means": means, "rounds": rounds, "arms": arm_labels(arms), "batch_size": batch_size}
     design["counts"] = np.ndim(batch_size) > 0 or batch_size != 1
     seeds = task_seeds(seed, require_whole("runs", runs, 10))
-    tasks = [(learner, actual or learner, design, prob, one, options) for one in seeds]
+    tasks = [(learner, actual, design, prob, one, options) for one in seeds]
     results = run_all(_one_run, tasks, "Simulating and fitting", executor, progress)
     failures = failures_in(results, [f"run {run + 1}" for run in range(runs)])
     ranks = pd.concat(
@@ -94,17 +95,23 @@ def calibrate(
 
 
 def _drawn(learner: Learner, arms: Sequence[Any], rng: np.random.Generator) -> Learner:
-    values = Hierarchy(unknowns(learner), arms).one_draw(rng)
-    return replace(learner, **{name: x if NUMBERS[name].per_arm else x.item() for name, x in values.items()})
+    values = Hierarchy.of(learner, arms).one_draw(rng)
+    return replace(learner, **{name: x if len(x) > 1 else x.item() for name, x in values.items()})
+
+
+def _as_fitted(learner: Learner, options: dict[str, Any]) -> Learner:
+    by_entry = options.get("use_rewards", False) or needs_entries(learner)
+    return with_wide_priors(learner, by_entry=by_entry, from_probabilities=options.get("evidence") == "probabilities")
 
 
 def _one_run(
     learner: Learner, actual: Any, design: dict[str, Any], prob: float, seed: int, options: dict[str, Any]
 ) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
+    rng, is_own, actual = np.random.default_rng(seed), actual is None, actual or learner
     if isinstance(actual, list | tuple) or (isinstance(actual, Learner) and is_undecided(actual)):
         members = candidates_of(as_learner(actual))
         actual = members[rng.integers(len(members))]
+    actual = _as_fitted(actual, options) if is_own and isinstance(actual, Learner) else actual
     player = _drawn(actual, design["arms"], rng) if isinstance(actual, Learner) else actual
     run = simulate(player, **design, seed=int(rng.integers(2**32)))
     log = run.log_with(

@@ -1,13 +1,12 @@
 """The closed form that stands beside a Bayesian fit."""
 
-from dataclasses import replace
 from typing import Any
 
 from bayes_ilite.closed_form.estimates import default_estimator
 from bayes_ilite.closed_form.ilite import ClosedForm, beyond_closed_form, ilite
 from bayes_ilite.errors import InputError, listing
 from bayes_ilite.learner.learner import Learner, require_learner
-from bayes_ilite.learner.values import unknowns, variables
+from bayes_ilite.learner.values import OF_THE_WORLD, at_medians, unknowns, variables
 from bayes_ilite.logs.action_log import ActionLog, require_log
 
 
@@ -38,7 +37,8 @@ def closed_form_beside(log: ActionLog, learner: Learner, **options: Any) -> tupl
             return ilite(log, learner, **options), notes
         except InputError as reason:
             notes.append(f"The closed form could not calibrate itself: {reason}.")
-    medians = {name: prior.median for name, prior in unknowns(learner).items()}
-    if medians:
-        notes.append(f"The closed form takes {listing(medians)} at the prior's median.")
-    return ilite(log, replace(learner, **medians), **options), notes
+    if names := [name for name in unknowns(learner) if name not in OF_THE_WORLD]:
+        notes.append(f"The closed form takes {listing(names)} at the prior's median.")
+    if learner.parts.beliefs.has_prior and learner.prior_variance is None and learner.prior_covariance is None:
+        notes.append("The closed form takes the prior variance to be 1, where the posterior infers it.")
+    return ilite(log, at_medians(learner), **options), notes

@@ -10,10 +10,10 @@ import pandas as pd
 
 from bayes_ilite.closed_form.measures import require_same_log
 from bayes_ilite.errors import InputError, listing, require_share
-from bayes_ilite.learner.candidates import candidates_of, is_undecided, one_of
+from bayes_ilite.learner.candidates import candidates_of, is_undecided, one_of, with_policy
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.unknown import Unknown
-from bayes_ilite.learner.values import known_values
+from bayes_ilite.learner.unknown import Unknown, holds_unknown
+from bayes_ilite.learner.values import in_arm_order, known_values
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.labels import step_label
 from bayes_ilite.logs.steps import find_steps
@@ -64,7 +64,8 @@ def sensitivity(
     """Invert the log both ways under other assumptions, changing one thing at a time.
 
     Args:
-        factors: Multipliers of the prior variance. A Beta prior's counts are divided by them.
+        factors: Multipliers of the prior variance. One that is not stated is inferred "as stated", and fixed at each
+            factor in the other fits. A Beta prior's counts are divided by them.
         one_at_a_time: Apply each factor to one arm at a time, as the paper does, not to all at once.
         policies: Other policies to try; by default phi, psi and thompson, or none with a `learning_rate`.
         rounds: Where to report; by default a tenth of the way, halfway and at the end of an episode.
@@ -131,7 +132,7 @@ def _variants(
                 keys | {"factor": float(factor), "scaled_arm": label},
             )
     for policy in [policies] if isinstance(policies, str) else policies:
-        other = replace(learner, policy=policy)
+        other = with_policy(learner, policy)
         if other.parts.policy.name != learner.parts.policy.name:
             variants[f"policy {other.parts.policy.name}"] = other, keys | {"policy": other.parts.policy.name}
     return variants
@@ -148,14 +149,18 @@ def _scaled(learner: Learner, log: ActionLog, scale: np.ndarray) -> Learner:
         return replace(learner, prior_successes=successes, prior_failures=failures)
     if learner.prior_covariance is not None:
         return replace(learner, prior_covariance=np.sqrt(np.outer(scale, scale)) * learner.prior_covariance)
-    if not isinstance(learner.prior_variance, Unknown):
+    if not holds_unknown(learner.prior_variance):
         return replace(learner, prior_variance=known["prior_variance"] * scale)
+    if not isinstance(learner.prior_variance, Unknown):
+        entries = zip(in_arm_order("prior_variance", learner.prior_variance, log.arms), scale, strict=True)
+        return replace(learner, prior_variance=[_times(entry, factor) for entry, factor in entries])
     if np.ptp(scale):
         raise InputError("one_at_a_time needs numbers for prior_variance; an Unknown already varies from arm to arm")
-    return replace(
-        learner,
-        prior_variance=replace(learner.prior_variance, median=learner.prior_variance.median * scale[0]),
-    )
+    return replace(learner, prior_variance=_times(learner.prior_variance, scale[0]))
+
+
+def _times(value: float | Unknown, factor: float) -> float | Unknown:
+    return replace(value, median=value.median * factor) if isinstance(value, Unknown) else value * factor
 
 
 def _invert_both_ways(

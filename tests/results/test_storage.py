@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from priors import with_priors
 from scipy import stats
 
 import bayes_ilite as bi
 from bayes_ilite.results.arviz_compat import arviz
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 SAVED = Path(__file__).parents[1] / "saved"
 
 
@@ -24,7 +25,7 @@ def rich_fit():
     days = pd.date_range("2024-01-01", periods=5)
     rows = [(s, day, arm, rng.integers(20, 30)) for s in ("ann", "bo") for day in days for arm in (7, "007", "=é")]
     log = bi.ActionLog.from_frame(pd.DataFrame(rows, columns=["subject", "date", "arm", "count"]))
-    learner = bi.Learner(stats.t(4, scale=2), prior_mean={7: 0, "007": 0.1, "=é": 0}, lapse=bi.Unknown(0.1, 2))
+    learner = with_priors(stats.t(4, scale=2), prior_mean={7: 0, "007": 0.1, "=é": 0}, lapse=bi.Unknown(0.1, 2))
     return bi.fit(log, learner, seed=0, draws=50, progress=False)
 
 
@@ -144,6 +145,35 @@ def test_a_file_of_format_5_opens_whole():
     loaded, expected = bi.load(SAVED / "format-5.nc"), pd.read_csv(SAVED / "format-5-gaps.csv")
     pd.testing.assert_frame_equal(loaded.gaps(), expected, check_dtype=False)
     assert len({found.posterior.n_draws for found in loaded.posterior.candidates}) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [
+        ("top-two", with_priors("top_two_one_draw", prior_mean=0)),
+        ("ucb", with_priors("ucb", prior_mean=0)),
+        (
+            "rates",
+            bi.Learner(
+                "maillard",
+                rewards="bernoulli",
+                prior_successes=1,
+                prior_failures=1,
+                base_rate=bi.Unknown(0.1, 6),
+                world_variance=bi.Unknown(0.09, 6),
+            ),
+        ),
+    ],
+)
+def test_a_learner_of_format_5_keeps_the_meaning_that_its_name_and_defaults_had(name, learner, tmp_path):
+    """Each was saved, with its tables, by the release that wrote format 5, and stated only its policy and rewards."""
+    old = bi.load(SAVED / f"format-5-{name}.nc")
+    old.save(tmp_path / "again.nc")
+    for loaded in (old, bi.load(tmp_path / "again.nc")):
+        assert loaded.learner == learner
+        for method in ("gaps", "shares"):
+            expected = pd.read_csv(SAVED / f"format-5-{name}-{method}.csv")
+            pd.testing.assert_frame_equal(getattr(loaded, method)(), expected, check_dtype=False)
 
 
 def test_a_file_of_format_4_opens_whole():

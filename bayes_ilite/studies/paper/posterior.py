@@ -17,7 +17,8 @@ def posterior(estimator: str, link: str, plan: Plan) -> pd.DataFrame:
 
     The first round or batch is left out. It is played from the prior, so the posterior's error there is 0 for free.
     """
-    learner, curves, tally = Learner(link), Curves(THRESHOLDS), Curves(THRESHOLDS[:1])
+    learner = Learner(link, prior_variance=1, world_variance=1)
+    curves, tally = Curves(THRESHOLDS), Curves(THRESHOLDS[:1])
     for number, (run, results) in enumerate(ESTIMATORS[estimator](learner, MAIN_ARMS, plan)):
         truth = run.gap_array(run.log.layout.references(None))
         relevant = np.array([measures.relevant_set(run, threshold) for threshold in THRESHOLDS])
