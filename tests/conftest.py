@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import matplotlib
 import pytest
 from misfits import MEANS
+from priors import with_priors
 
 import bayes_ilite as bi
 
@@ -15,12 +16,12 @@ matplotlib.use("agg")
 
 @pytest.fixture(scope="session")
 def run():
-    return bi.simulate(bi.Learner("phi"), MEANS, 500, seed=1)
+    return bi.simulate(with_priors("phi"), MEANS, 500, seed=1)
 
 
 @pytest.fixture(scope="session")
 def fit(run):
-    return bi.fit(run.log, bi.Learner("phi"), seed=1, progress=False)
+    return bi.fit(run.log, with_priors("phi"), seed=1, progress=False)
 
 
 @pytest.fixture

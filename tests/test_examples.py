@@ -15,6 +15,7 @@ import pytest
 from misfits import Sticky
 from monte_carlo import assert_errors_match_the_sds
 from nbclient import NotebookClient
+from priors import with_priors
 
 import bayes_ilite as bi
 from bayes_ilite.cli.main import main
@@ -51,7 +52,7 @@ def test_the_custom_model_finds_the_stickiness():
     run = bi.simulate(Sticky(), np.random.default_rng(0).standard_normal((40, 3)), 40, episodes=40, seed=0)
     fit_sticky = runpy.run_path(str(ROOT / "models/sticky_choices.py"))["fit_sticky"]
     fit, idata = fit_sticky(
-        run.log, bi.Learner("phi"), draws=200, tune=200, chains=2, cores=1, random_seed=0, progressbar=False
+        run.log, with_priors("phi"), draws=200, tune=200, chains=2, cores=1, random_seed=0, progressbar=False
     )
     stickiness = idata.posterior["stickiness"]
     assert abs(stickiness.mean() - 0.5) < 3 * stickiness.std() < 0.1

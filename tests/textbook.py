@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 from oracles import CDFS, lite_probabilities
+from priors import with_priors
 from scipy import special
-
-import bayes_ilite as bi
 
 TEMPERATURE, EPSILON = 0.25, 0.1
 WITH_PRIOR = ("phi", "psi", "thompson")
@@ -20,9 +19,9 @@ POLICIES = (*RANDOMISED, "ucb", "greedy")
 def learner(policy):
     """The package's name for each."""
     if policy in WITH_PRIOR:
-        return bi.Learner(policy)
+        return with_priors(policy)
     extra = {"softmax": {"temperature": TEMPERATURE}, "greedy": {"lapse": EPSILON}}.get(policy, {})
-    return bi.Learner(policy, prior_variance=math.inf, world_variance=1, **extra)
+    return with_priors(policy, prior_variance=math.inf, world_variance=1, **extra)
 
 
 def beliefs(policy, pulls, sums):

@@ -19,22 +19,21 @@ def _folder(tmp_path, monkeypatch):
     assert command("simulate --policy phi --means -1/2,0,1/2 --rounds 120 --with-probabilities --seed 0 --out sim") == 0
 
 
+PRIORS = "--prior-variance 1 --world-variance 1"
+
+
 def command(line):
     return main(line.split())
 
 
 def test_fit_then_report(tmp_path, capsys):
     (tmp_path / "learner.toml").write_text('policy = "psi"\nlapse = { median = 0.1, factor = 2 }')
-    assert (
-        command(
-            "fit sim/log.csv --model learner.toml --prior-variance unknown:1:2 --prior-mean 0,0,1 --seed 0 --out out"
-        )
-        == 0
-    )
+    priors = "--prior-variance unknown:1:2 --prior-mean 0,0,1 --world-variance prior"
+    assert command(f"fit sim/log.csv --model learner.toml {priors} --seed 0 --out out") == 0
     assert "columns: arm = 'arm', round = 'round'" in capsys.readouterr().out
     fit = bi.load("out/fit.nc")
     assert fit.learner == bi.Learner(
-        "psi", lapse=bi.Unknown(0.1, 2), prior_variance=bi.Unknown(1, 2), prior_mean=[0, 0, 1]
+        "psi", lapse=bi.Unknown(0.1, 2), prior_variance=bi.Unknown(1, 2), prior_mean=[0, 0, 1], world_variance="prior"
     )
     pd.testing.assert_frame_equal(pd.read_csv("out/gaps.csv"), fit.gaps())
     first = (tmp_path / "out/report.html").read_bytes()
@@ -66,9 +65,9 @@ def test_ilite_gives_back_the_simulated_truth():
     [
         ("demo", 4),
         ("simulate --demonstrator ucb --means 0,1 --rounds 20", 2),
-        ("compare sim/log.csv --policy thompson --checkpoints 2 --draws 200", 4),
-        ("sensitivity sim/log.csv --policy phi --factors 2 --policies psi --draws 200 --workers 1", 2),
-        ("calibrate --policy phi --arms 3 --rounds 40 --runs 10 --draws 100 --workers 1", 3),
+        (f"compare sim/log.csv --policy thompson {PRIORS} --checkpoints 2 --draws 200", 4),
+        (f"sensitivity sim/log.csv --policy phi {PRIORS} --factors 2 --policies psi --draws 200 --workers 1", 2),
+        (f"calibrate --policy phi {PRIORS} --arms 3 --rounds 40 --runs 10 --draws 100 --workers 1", 3),
     ],
 )
 def test_commands_write_their_results(tmp_path, line, files):
@@ -117,7 +116,7 @@ def test_a_mistake_gets_one_line_and_status_2(tmp_path, capsys, line, message):
     assert not (tmp_path / "out").exists()
 
 
-FIT_AGAIN = "fit sim/log.csv --policy phi --draws 100 --out out --overwrite"
+FIT_AGAIN = f"fit sim/log.csv --policy phi {PRIORS} --draws 100 --out out --overwrite"
 
 
 def interrupt(*_, **__):
@@ -169,7 +168,7 @@ def test_a_locked_file_leaves_all_the_earlier_results_and_keeps_the_new(tmp_path
 
 def test_a_doubt_is_shown_by_the_command_and_tops_the_report_and_outputs_are_ordinary_files(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("choice\n" + "<L>\nR\nR\n" * 10 + "n/a\nNULL\n")
-    assert command("fit log.csv --policy phi --draws 100 --out out") == 0
+    assert command(f"fit log.csv --policy phi {PRIORS} --draws 100 --out out") == 0
     assert "warning: log.csv: the arms include 'n/a', 'NULL'" in capsys.readouterr().err
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.index("may mark a missed round") < page.index('class="answer"')

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from priors import with_priors
 
 import bayes_ilite as bi
 from bayes_ilite.inference import compiling
@@ -12,13 +13,14 @@ from bayes_ilite.inference import compiling
 FIT = """
 import bayes_ilite as bi
 log = bi.ActionLog.from_actions([0, 1, 2, 2, 1, 2, 2, 2])
-print(bi.fit(log, bi.Learner("psi"), seed=0, draws=200, progress=False).gaps(rounds=8)["mean"][0])
+learner = bi.Learner("psi", prior_variance=1, world_variance=1)
+print(bi.fit(log, learner, seed=0, draws=200, progress=False).gaps(rounds=8)["mean"][0])
 """
-VAGUE = bi.Learner("phi", prior_variance=bi.Unknown(1, 4))
+VAGUE = with_priors("phi", prior_variance=bi.Unknown(1, 4))
 PLATFORM = bi.Learner("thompson", rewards="bernoulli", base_rate=0.1, floor=0.05)
 
 
-@pytest.mark.parametrize("learner", [bi.Learner("phi"), VAGUE, PLATFORM], ids=repr)
+@pytest.mark.parametrize("learner", [with_priors("phi"), VAGUE, PLATFORM], ids=repr)
 def test_logs_of_other_sizes_share_one_compiled_graph(learner):
     misses = []
     for arms, rounds, episodes in ((3, 4000, 1), (2, 100, 1), (5, 600, 3)):
@@ -31,7 +33,7 @@ def test_logs_of_other_sizes_share_one_compiled_graph(learner):
 
 
 def test_offers_reserved_shares_and_top_two_leave_no_lengths_in_the_graph():
-    learner, structures = bi.Learner("top_two", rewards="bernoulli", base_rate=0.1, reserved=0.01), []
+    learner, structures = bi.Learner("top_two_one_draw", rewards="bernoulli", base_rate=0.1, reserved=0.01), []
     for arms, batches in ((4, 6), (6, 9)):
         run = bi.simulate(learner, None, arms=arms, batch_size=[200] * batches, offered={0: (3, None)}, seed=0)
         structures.append(compiling._describe(bi.build_model(run.log, learner), []).structure)
@@ -39,8 +41,8 @@ def test_offers_reserved_shares_and_top_two_leave_no_lengths_in_the_graph():
 
 
 def test_a_new_process_compiles_nothing_and_imports_only_what_it_needs():
-    for learner in (bi.Learner("psi"), VAGUE):
-        bi.fit(bi.simulate(bi.Learner("psi"), [0, 1], 30, seed=0).log, learner, draws=10, progress=False).gaps()
+    for learner in (with_priors("psi"), VAGUE):
+        bi.fit(bi.simulate(with_priors("psi"), [0, 1], 30, seed=0).log, learner, draws=10, progress=False).gaps()
     script = """
 import sys
 from numba.core import event
@@ -49,8 +51,8 @@ with event.install_recorder("numba:run_pass") as compiled:
     run = bi.simulate(bi.Learner("psi"), [0, 1, 2], 77, seed=0)
     bi.ilite(run.log, bi.Learner("psi")).gaps()
     assert not {"pymc", "pytensor", "arviz", "matplotlib"} & set(sys.modules)
-    for learner in (bi.Learner("psi", prior_variance=2), bi.Learner("phi", prior_variance=bi.Unknown(2, 3))):
-        bi.fit(run.log, learner, seed=0).gaps()
+    for policy, variance in (("psi", 2), ("phi", bi.Unknown(2, 3))):
+        bi.fit(run.log, bi.Learner(policy, prior_variance=variance, world_variance="prior"), seed=0).gaps()
 # ArviZ 0.23 compiles a little of its own in every process.
 names = {e.data["qualname"] for _, e in compiled.buffer if not str(e.data["module"]).startswith(("arviz", "numba"))}
 assert not names, names

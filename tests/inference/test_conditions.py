@@ -5,12 +5,13 @@ import pandas as pd
 import people
 import pytest
 from monte_carlo import assert_agree
+from priors import with_priors
 from scipy import special
 
 import bayes_ilite as bi
 from bayes_ilite.cli.main import main
 
-LEARNER = bi.Learner("softmax", learning_rate=0.3, temperature=bi.Unknown(0.5, 2, by="site"))
+LEARNER = with_priors("softmax", learning_rate=0.3, temperature=bi.Unknown(0.5, 2, by="site"))
 SITES = {"front": 1.0, "back": 0.4}
 
 

@@ -8,6 +8,7 @@ import people
 import pymc as pm
 import pytest
 from monte_carlo import assert_agree, assert_errors_match_the_sds, assert_same_posterior, effective_size
+from priors import with_priors
 from scipy import special, stats
 
 import bayes_ilite as bi
@@ -15,7 +16,7 @@ from bayes_ilite.model.laplace import Laplace
 from bayes_ilite.model.problem import pose
 
 DRIFT, PARTICLES = 0.05, 400_000
-Q_LEARNER = bi.Learner(
+Q_LEARNER = with_priors(
     "softmax",
     learning_rate=bi.Unknown(0.3, 3),
     temperature=bi.Unknown(0.5, 2),
@@ -105,7 +106,7 @@ def test_known_rewards_inform_an_unknown_drift_and_the_evidence_is_given_them():
     rng = np.random.default_rng(0)
     actions, rewards, _ = people.play_thompson(people.drifting(rng, 2, 24, 0.5), rng, discount=0.7)
     seen = people.hide(rewards, 0.6, rng)
-    learner = bi.Learner("thompson", discount=bi.Unknown(0.8, 3), world_drift=bi.Unknown(0.1, 4))
+    learner = with_priors("thompson", discount=bi.Unknown(0.8, 3), world_drift=bi.Unknown(0.1, 4))
     fit = bi.fit(bi.ActionLog.from_actions(actions, rewards=seen), learner, use_rewards=True, **QUIET)
     drifts, each = 0.1 * 4 ** stats.norm.ppf((np.arange(1000) + 0.5) / 1000), PARTICLES // 1000
     drawn, of_known = zip(*(people.rewards_given(actions, seen, drift, rng, each) for drift in drifts), strict=True)
@@ -117,7 +118,7 @@ def test_known_rewards_inform_an_unknown_drift_and_the_evidence_is_given_them():
 
 
 def test_stickiness_alone_keeps_the_cells_and_matches_an_importance_sampler():
-    rng, learner = np.random.default_rng(0), bi.Learner("thompson", stickiness=bi.Unknown(0, sd=1))
+    rng, learner = np.random.default_rng(0), with_priors("thompson", stickiness=bi.Unknown(0, sd=1))
     actions = people.play_thompson(people.drifting(rng, 2, 20, 0) / 3, rng, stickiness=0.8)[0]
     fit = bi.fit(bi.ActionLog.from_actions(actions), learner, resolution=0, **QUIET)
     rewards = people.rewards_given(actions, np.full(20, np.nan), 0, rng, PARTICLES)[0]
@@ -126,7 +127,7 @@ def test_stickiness_alone_keeps_the_cells_and_matches_an_importance_sampler():
     assert_matches(fit, log_weights, {"stickiness": stickiness, "gap": means[0] - means[1]})
 
     long = bi.simulate(replace(learner, stickiness=0.8), [0, 0.05, 0.1], 3000, seed=0).log
-    sticky, plain = (bi.build_model(long, x).coords for x in (learner, bi.Learner("thompson")))
+    sticky, plain = (bi.build_model(long, x).coords for x in (learner, with_priors("thompson")))
     assert len(sticky["slot"]) == len(plain["slot"])
     assert len(sticky["epoch"]) <= 3 * len(plain["epoch"])
     fit = bi.fit(long, learner, draws=100, **QUIET)
@@ -148,7 +149,7 @@ def test_the_true_means_given_all_rewards_are_the_kalman_filters(all_known):
 
 def test_the_whitening_has_the_posteriors_curvature():
     """Softmax's information does not depend on the choice, so here Laplace's approximation is exact at its point."""
-    learner = bi.Learner("softmax", learning_rate=0.3, discount=0.9, temperature=0.3, world_drift=DRIFT, delay=2)
+    learner = with_priors("softmax", learning_rate=0.3, discount=0.9, temperature=0.3, world_drift=DRIFT, delay=2)
     problem = pose(q_log(40, 0.5), learner, None, None, None, True)
     laplace, x = Laplace(problem, problem.parts, problem.evidence), np.zeros(problem.n_slots)
     root = laplace.linearise({}, x).root
@@ -172,7 +173,7 @@ def test_some_batches_sums_of_successes_narrow_the_gaps():
 
 
 def test_with_fixed_numbers_and_every_reward_the_fit_is_the_replay():
-    learner = bi.Learner("softmax", learning_rate=0.4, temperature=0.6, stickiness=0.7, world_drift=DRIFT)
+    learner = with_priors("softmax", learning_rate=0.4, temperature=0.6, stickiness=0.7, world_drift=DRIFT)
     log = q_log(60, 1)
     fit, run = bi.fit(log, learner, use_rewards=True, **QUIET), bi.replay(log, learner)
     pd.testing.assert_frame_equal(fit.regressors(), run.regressors())
@@ -220,7 +221,7 @@ def test_such_a_fit_is_saved_reported_and_read_from_pymcs_draws(half_known, tmp_
 
 @pytest.mark.slow
 def test_learners_of_different_grain_are_weighed_on_the_same_choices(all_known):
-    rivals = [bi.Learner("thompson"), Q_LEARNER]
+    rivals = [with_priors("thompson"), Q_LEARNER]
     fit = bi.fit(all_known.log, rivals, use_rewards=True, **QUIET)
     table, alone = fit.candidates(), all_known.log_evidence()
     run = bi.replay(all_known.log, rivals[0])
@@ -231,7 +232,7 @@ def test_learners_of_different_grain_are_weighed_on_the_same_choices(all_known):
 
 @pytest.mark.slow
 def test_an_optimist_is_told_from_its_world():
-    actual = bi.Learner("softmax", learning_rate=0.5, temperature=0.3, prior_mean=1.5, world_mean=0)
+    actual = with_priors("softmax", learning_rate=0.5, temperature=0.3, prior_mean=1.5, world_mean=0)
     run = bi.simulate(actual, arms=4, rounds=12, episodes=60, seed=0)
     stated = replace(actual, prior_mean=bi.Unknown(0, sd=1), world_mean=None)
     drawn = bi.fit(run.log_with(rewards=True), stated, use_rewards=True, **QUIET).idata["posterior"]
@@ -250,21 +251,21 @@ def test_an_optimist_is_told_from_its_world():
 def test_a_failed_check_names_the_field_that_answers_it(plays, field):
     """Among arms that are nearly alike, forgetting leaves too little trace to fail every check."""
     logs = [bi.ActionLog.from_actions(plays(np.random.default_rng(seed))[0], arms=range(4)) for seed in range(5)]
-    verdicts = [bi.fit(log, bi.Learner("phi"), draws=300, **QUIET).check() for log in logs]
+    verdicts = [bi.fit(log, with_priors("phi"), draws=300, **QUIET).check() for log in logs]
     failed = [verdict.text for verdict in verdicts if verdict.table["flagged"].any()]
     assert len(failed) > len(logs) / 2
     assert all(field in text for text in failed)
 
 
 def test_what_cannot_be_fitted_is_refused_by_name():
-    log, sticky = q_log(20, 1), bi.Learner("phi", stickiness=1)
+    log, sticky = q_log(20, 1), with_priors("phi", stickiness=1)
     batched = bi.ActionLog.from_actions(log.actions, batch_size=5)
     for given, learner, options, cause in [
         (batched, sticky, {}, "stickiness cannot go with batches"),
         (log, sticky, {"evidence": "probabilities"}, "stickiness with evidence"),
-        (log, bi.Learner("phi", discount=0.9, prior_covariance=np.eye(3)), {}, "prior_covariance together with"),
-        (batched, bi.Learner("phi"), {"use_rewards": True}, "needs the rewards"),
-        (log, bi.Learner("phi", rewards="bernoulli"), {"use_rewards": True}, "round 2.*not a number of successes"),
+        (log, with_priors("phi", discount=0.9, prior_covariance=np.eye(3)), {}, "prior_covariance together with"),
+        (batched, with_priors("phi"), {"use_rewards": True}, "needs the rewards"),
+        (log, with_priors("phi", rewards="bernoulli"), {"use_rewards": True}, "round 2.*not a number of successes"),
         (bi.ActionLog.from_actions([0, 1], rewards=["1", "x"]), sticky, {"use_rewards": True}, "round 2.*not a number"),
         (bi.ActionLog.from_actions(np.arange(20_001) % 2), Q_LEARNER, {}, "limit of 20,000"),
     ]:

@@ -7,11 +7,12 @@ import pymc as pm
 import pytest
 import xarray as xr
 from monte_carlo import assert_agree, assert_same_posterior
+from priors import with_priors
 
 import bayes_ilite as bi
 from bayes_ilite.results.arviz_compat import arviz, inference_data
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 QUIET = {"seed": 0, "progress": False}
 ACTIONS = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2, 0, 2, 2]
 SHORT = bi.ActionLog.from_actions(ACTIONS)
@@ -19,7 +20,7 @@ SHORT = bi.ActionLog.from_actions(ACTIONS)
 
 def people(lapses, episodes=15, rounds=40):
     runs = [
-        bi.simulate(bi.Learner("thompson", lapse=lapse), None, rounds, arms=2, episodes=episodes, seed=s)
+        bi.simulate(with_priors("thompson", lapse=lapse), None, rounds, arms=2, episodes=episodes, seed=s)
         for s, lapse in enumerate(lapses)
     ]
     return bi.ActionLog.from_frame(
@@ -32,7 +33,7 @@ def own_prior():
     with pm.Model() as model:
         variance = pm.Gamma("variance", 2, 2)
         pm.Deterministic("sd", pm.math.sqrt(variance))
-        bi.build_model(SHORT, bi.Learner("phi", prior_variance=variance))
+        bi.build_model(SHORT, with_priors("phi", prior_variance=variance))
     return bi.sample(model, draws=4000, **QUIET)
 
 
@@ -61,7 +62,7 @@ def test_an_own_prior_matches_an_importance_sampler(own_prior):
 def test_own_variables_are_kept_diagnosed_shown_and_saved(own_prior, tmp_path):
     own_prior.save(tmp_path / "fit.nc")
     for fit in (own_prior, bi.load(tmp_path / "fit.nc")):
-        assert fit.diagnose().table["variable"].tolist() == ["final_gap", "true_gap", "variance", "sd"]
+        assert fit.diagnose().table["variable"].tolist() == ["gap", "final_gap", "true_gap", "variance", "sd"]
         xr.testing.assert_equal(fit.idata.posterior["sd"], own_prior.idata.posterior["sd"])
         pd.testing.assert_frame_equal(fit.gaps(), own_prior.gaps())
         assert "prior_variance=variance" in repr(fit)
@@ -79,7 +80,7 @@ def test_a_regression_over_subjects_is_recovered():
     log = people(1 / (1 + np.exp(1.5 - 1.5 * dose)))
     with pm.Model(coords={"subject": log.episodes["subject"].unique()}) as model:
         lapse = pm.math.invlogit(pm.Normal("intercept", -1, 2) + pm.Normal("slope", 0, 2) * dose)
-        bi.build_model(log, bi.Learner("thompson", lapse=lapse))
+        bi.build_model(log, with_priors("thompson", lapse=lapse))
     fit = bi.sample(model, draws=500, **QUIET)
     for name, truth in (("intercept", -1.5), ("slope", 1.5)):
         draws = fit.idata.posterior[name]
@@ -92,7 +93,7 @@ def test_a_value_for_each_episode_reaches_that_episode():
     log = bi.ActionLog.from_frame(pd.DataFrame({"episode": np.repeat([1, 2], 20), "arm": ACTIONS * 2}))
     with pm.Model() as model:
         variance = pm.LogNormal("variance", np.log([1, 100]), 0.01)
-        bi.build_model(log, bi.Learner("phi", prior_variance=variance, noise_variance=variance))
+        bi.build_model(log, with_priors("phi", prior_variance=variance, noise_variance=variance))
     fit = bi.sample(model, **QUIET)
     first, second = (fit.gap_draws([20], episode=episode).sel(arm=0, round=20) for episode in (1, 2))
     assert_same_posterior(first, second / 10)
@@ -117,9 +118,9 @@ def test_any_number_may_be_a_variable(name, value, others):
     """Where the variable takes the number's value, the choices have the same likelihood."""
     with pm.Model() as model:
         bi.build_model(
-            SHORT, bi.Learner("phi", **others, **{name: pm.Beta("factor", 50, 50) * 2 * np.array(value)}), resolution=0
+            SHORT, with_priors("phi", **others, **{name: pm.Beta("factor", 50, 50) * 2 * np.array(value)}), resolution=0
         )
-    fixed = bi.build_model(SHORT, bi.Learner("phi", **others, **{name: value}), resolution=0)
+    fixed = bi.build_model(SHORT, with_priors("phi", **others, **{name: value}), resolution=0)
     hidden = np.random.default_rng(0).standard_normal(len(fixed.coords["slot"]))
 
     def likelihood(model, **values):
@@ -134,7 +135,7 @@ def test_any_number_may_be_a_variable(name, value, others):
 
 def test_one_arms_number_may_be_a_variable_with_an_improper_prior():
     with pm.Model() as model:
-        bi.build_model(SHORT, bi.Learner("phi", prior_mean={0: 0, 1: pm.Flat("bias"), 2: 0}))
+        bi.build_model(SHORT, with_priors("phi", prior_mean={0: 0, 1: pm.Flat("bias"), 2: 0}))
     assert model.named_vars_to_dims["prior_mean"] == ("arm",)
     assert model["prior_mean"].eval({"bias": 2.0}, mode="FAST_COMPILE").tolist() == [0, 2, 0]
 
@@ -153,12 +154,12 @@ def test_one_arms_number_may_be_a_variable_with_an_improper_prior():
 )
 def test_variables_that_cannot_be_used_are_refused_by_name(make, cause):
     with pm.Model(coords={"subject": ["s1", "s0"]}), pytest.raises(bi.InputError, match=cause):
-        bi.build_model(people([0.1, 0.1], 2, 5), bi.Learner("thompson", **make()))
+        bi.build_model(people([0.1, 0.1], 2, 5), with_priors("thompson", **make()))
 
 
 def test_a_variable_stays_in_its_own_model():
     with pm.Model() as model:
-        learner = bi.Learner("phi", temperature=pm.Gamma("heat", 2, 2))
+        learner = with_priors("phi", temperature=pm.Gamma("heat", 2, 2))
         bi.fit(SHORT, PHI, draws=10, **QUIET)
     assert list(model.named_vars) == ["heat"]
     for call in (
@@ -224,9 +225,9 @@ def test_draws_from_elsewhere_are_diagnosed_whole(own_likelihood):
 @pytest.mark.parametrize(
     ("log", "learner", "options", "cause"),
     [
-        (SHORT, bi.Learner("psi"), {}, "this learner"),
-        (SHORT, bi.Learner("phi", prior_variance=2), {}, "this learner"),
-        (SHORT, bi.Learner("phi", lapse=bi.Unknown(0.1, 2)), {}, "this learner"),
+        (SHORT, with_priors("psi"), {}, "this learner"),
+        (SHORT, with_priors("phi", prior_variance=2), {}, "this learner"),
+        (SHORT, with_priors("phi", lapse=bi.Unknown(0.1, 2)), {}, "this learner"),
         (bi.ActionLog.from_actions(ACTIONS[::-1]), PHI, {}, "this log"),
         (SHORT, PHI, {"resolution": 0.5}, "this evidence or resolution"),
     ],

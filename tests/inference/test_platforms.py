@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from monte_carlo import assert_agree, assert_errors_match_the_sds
 from platforms import beta_experiment, mabwiser_changing, offers, published_weights
+from priors import with_priors
 from scipy import special, stats
 
 import bayes_ilite as bi
@@ -57,7 +58,7 @@ def test_errors_match_the_intervals_on_an_independent_allocators_logs(feature, a
     runs = (allocator(rates_near_the_base(rng), 1000, offered, rng, **rules) for _ in range(RUNS))
     counts, means = zip(*runs, strict=True)
     log = bi.ActionLog.from_frame(as_episodes(counts, "count", offered=np.tile(offered.ravel(), RUNS)))
-    policy = "top_two" if "top_two" in rules else "thompson"
+    policy = "top_two_one_draw" if "top_two" in rules else "thompson"
     assert_calibrated(bi.fit(log, replace(PLATFORM, policy=policy, reserved=rules.get("reserved", 0)), **QUICK), means)
 
 
@@ -114,9 +115,13 @@ def test_an_undeclared_holdout_fails_the_check():
     assert "reserved share" in bi.fit(bi.ActionLog.from_counts(counts), PLATFORM, **QUICK).check().text
 
 
-def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer():
+def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer(tmp_path):
     with pytest.warns(bi.ReadingWarning, match="Arm b was never pulled.*cannot tell its gap"):
-        bi.fit(bi.ActionLog.from_actions(["a"] * 500, arms=["a", "b"]), PLATFORM, **QUICK)
+        fit = bi.fit(bi.ActionLog.from_actions(["a"] * 500, arms=["a", "b"]), PLATFORM, **QUICK)
+    assert "Arm b: the log cannot tell its gap." in fit.summary().text
+    for table in (fit.gaps(), fit.summary().table):
+        assert (table[["mean", "sd", "lower", "upper"]].isna().all(axis=1) == (table["arm"] == "b")).all()
+    bi.write_report(fit, tmp_path / "report.html")
 
 
 def test_before_any_reward_a_platform_without_a_prior_has_gaps_of_exactly_zero():
@@ -196,7 +201,7 @@ def test_tables_by_batch_mark_the_arms_that_were_not_on_offer(audited):
 
 def test_top_two_is_a_candidate_for_batches_of_three_arms_or_more():
     def is_candidate(log):
-        return "top_two" in [member.policy for member in candidates_of(bi.Learner("unknown"), log)]
+        return "top_two" in [member.policy for member in candidates_of(with_priors("unknown"), log)]
 
     assert is_candidate(bi.ActionLog.from_counts(JOINS))
     assert not is_candidate(bi.ActionLog.from_counts([[5, 4], [2, 7]]))

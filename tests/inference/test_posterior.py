@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from misfits import MEANS
 from monte_carlo import assert_agree
+from priors import with_priors
 from scipy import special
 
 import bayes_ilite as bi
@@ -34,19 +35,19 @@ def assert_matches_importance_sampler(learner, actions=ACTIONS, forced=(), **ora
 
 @pytest.mark.parametrize("policy", ["phi", "psi", "thompson"])
 def test_short_log_matches_an_importance_sampler(policy):
-    assert_matches_importance_sampler(bi.Learner(policy))
+    assert_matches_importance_sampler(with_priors(policy))
 
 
 def test_forced_missed_and_delayed_rounds_match_an_importance_sampler():
     actions = [None if t in (5, 11) else arm for t, arm in enumerate(ACTIONS)]
-    assert_matches_importance_sampler(bi.Learner("thompson", delay=1), actions, (0, 1, 2, 3, 26, 27, 28, 29), delay=1)
+    assert_matches_importance_sampler(with_priors("thompson", delay=1), actions, (0, 1, 2, 3, 26, 27, 28, 29), delay=1)
 
 
 def test_correlated_prior_matches_an_importance_sampler():
-    assert_matches_importance_sampler(bi.Learner("phi", prior_covariance=COVARIANCE), covariance=COVARIANCE)
+    assert_matches_importance_sampler(with_priors("phi", prior_covariance=COVARIANCE), covariance=COVARIANCE)
 
 
-@pytest.mark.parametrize("own_world", [False, True])
+@pytest.mark.parametrize("own_world", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_unknown_parameters_match_an_importance_sampler(own_world):
     def draw(rng, n):
         z = rng.standard_normal((5, n, 1))
@@ -56,7 +57,7 @@ def test_unknown_parameters_match_an_importance_sampler(own_world):
 
     unknown = {"prior_variance": (2, 3), "noise_variance": (3, 2), "lapse": (0.1, 2), "temperature": (1, 1.5)}
     unknown |= {"world_variance": (0.5, 2)} if own_world else {}
-    learner = bi.Learner("thompson", **{name: bi.Unknown(*prior) for name, prior in unknown.items()})
+    learner = with_priors("thompson", **{name: bi.Unknown(*prior) for name, prior in unknown.items()})
     assert_matches_importance_sampler(learner, draw=draw)
 
 
@@ -67,7 +68,7 @@ def test_default_epochs_agree_with_the_exact_model(run):
     Both fits are long, so that what is measured is the approximation and not that noise.
     """
     fit, exact = (
-        bi.fit(run.log, bi.Learner("phi"), resolution=r, draws=4000, seed=2, progress=False) for r in (None, 0)
+        bi.fit(run.log, with_priors("phi"), resolution=r, draws=4000, seed=2, progress=False) for r in (None, 0)
     )
     assert len(fit.posterior.epochs.first_row) < len(exact.posterior.epochs.first_row) / 4 == 125
     ours, theirs = (f.gaps().query("round > 5 and arm != reference") for f in (fit, exact))
@@ -90,8 +91,8 @@ AB_TEST = {"rewards": "bernoulli", "floor": 0.05}
 
 def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():
     lapses = [0.02, 0.02, 0.4, 0.4]
-    frame, log = subjects_log([bi.Learner("thompson", lapse=lapse) for lapse in lapses], 20, 40)
-    fit = bi.fit(log, bi.Learner("thompson", lapse=VAGUE), draws=600, seed=0, progress=False)
+    frame, log = subjects_log([with_priors("thompson", lapse=lapse) for lapse in lapses], 20, 40)
+    fit = bi.fit(log, with_priors("thompson", lapse=VAGUE), draws=600, seed=0, progress=False)
     table = fit.parameters(prob=0.99).table.set_index("parameter")
     by_subject = table.loc["lapse"].set_index("subject")
     assert (by_subject["lower"] < lapses).all()
@@ -110,9 +111,9 @@ def test_subjects_are_pooled_and_gaps_join_back_to_the_rows():
 @pytest.mark.parametrize(
     ("actual", "assumed", "error"),
     [
-        (bi.Learner("psi"), bi.Learner("psi"), 1e-9),
-        (bi.Learner("thompson"), bi.Learner("thompson"), 1e-3),
-        (bi.Learner("phi", prior_variance=[1, 4, 0.25, 2]), bi.Learner("phi", prior_variance=bi.Unknown(1, 4)), 1e-6),
+        (with_priors("psi"), with_priors("psi"), 1e-9),
+        (with_priors("thompson"), with_priors("thompson"), 1e-3),
+        (with_priors("phi", prior_variance=[1, 4, 0.25, 2]), with_priors("phi", prior_variance=bi.Unknown(1, 4)), 1e-6),
     ],
 )
 def test_exact_probabilities_collapse_to_the_truth(actual, assumed, error):
@@ -132,14 +133,14 @@ def test_exact_probabilities_collapse_to_the_truth(actual, assumed, error):
 
 def test_exact_probabilities_from_another_learner_are_called_out(run):
     with pytest.warns(bi.ConvergenceWarning, match="contradict this learner"):
-        bi.fit(run.log_with(probabilities=True), bi.Learner("phi", prior_variance=4), evidence="probabilities", seed=0)
+        bi.fit(run.log_with(probabilities=True), with_priors("phi", prior_variance=4), evidence="probabilities", seed=0)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["rounded to 0.01", "100 draws"])
 @pytest.mark.parametrize("arms", [2, 4])
 def test_inexact_probabilities_narrow_the_intervals_and_still_cover(kind, arms):
-    learner, rng, covered, narrowing = bi.Learner("phi"), np.random.default_rng(0), [], []
+    learner, rng, covered, narrowing = with_priors("phi"), np.random.default_rng(0), [], []
     for run in bi.simulate_runs(learner, None, 100, 12, arms=arms, seed=0):
         p = run.probabilities / run.probabilities.sum(axis=1, keepdims=True)
         log = bi.ActionLog.from_actions(
@@ -207,6 +208,7 @@ def test_a_floor_gives_a_one_sided_answer_and_no_base_rate_a_wider_one():
     log = bi.simulate(stated, {"old": 0.03, "new": 0.05, "newer": 0.05}, batch_size=[3000] * 8, counts=True, seed=0).log
     summary = bi.fit(log, stated, seed=0, progress=False).summary()
     assert "one-sided for arm old (held at the floor)" in summary.text
-    vague = bi.fit(log, bi.Learner("thompson", **AB_TEST, delay=1, warmup=1), seed=0, progress=False).summary()
+    vague = bi.fit(log, bi.Learner("thompson", **AB_TEST, delay=1, warmup=1), seed=0, draws=500, progress=False)
+    vague = vague.summary()
     # Behind the floor the width is the prior's either way, so the arm to compare is the one still in play.
     assert vague.table["sd"][2] > 2 * summary.table["sd"][2] > 0

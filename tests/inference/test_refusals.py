@@ -22,7 +22,6 @@ PHI = bi.Learner("phi")
         (PHI, {"draws": 10**9}, "past the limit"),
         (PHI, {"seed": -1}, "seed"),
         ("phi", {}, "expected a Learner"),
-        (bi.Learner("ucb", prior_variance=np.inf), {}, "world_variance"),
         (bi.Learner("ucb"), {"evidence": "probabilities"}, "only which arm led"),
         (bi.Learner("unknown"), {"evidence": "probabilities"}, "needs evidence='actions'"),
         (bi.Elimination(), {}, "only be simulated"),

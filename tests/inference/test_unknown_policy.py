@@ -4,23 +4,25 @@ import math
 import re
 from dataclasses import replace
 
+import algorithms
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
 import textbook
 from monte_carlo import assert_errors_match_the_sds, assert_same_posterior
+from priors import with_priors
 from scipy import special, stats
 
 import bayes_ilite as bi
 from bayes_ilite.cli.main import main
 from bayes_ilite.inference import averaging
-from bayes_ilite.inference.screening import Screened
 from bayes_ilite.learner.candidates import candidates_of
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.bridge_sampling import log_integral
+from bayes_ilite.results.screening import Screened
 
-PHI, UNKNOWN = bi.Learner("phi"), bi.Learner("unknown")
+PHI, UNKNOWN = with_priors("phi"), with_priors("unknown")
 QUIET = {"seed": 0, "progress": False}
 LIGHT = {"draws": 300, "tune": 100, **QUIET}
 
@@ -76,7 +78,7 @@ def test_the_evidence_of_independent_episodes_adds_up_and_ignores_the_epochs():
 @pytest.mark.parametrize("floor", [0.0, 0.1])
 def test_the_evidence_of_counts_is_their_probability(floor):
     """Two arms and two batches leave one hidden number, the gap after the first batch."""
-    counts, learner = np.array([[190, 210], [355, 45]]), bi.Learner("phi", floor=floor)
+    counts, learner = np.array([[190, 210], [355, 45]]), with_priors("phi", floor=floor)
     pulls = counts[0]
     sd, spread = 1 / np.sqrt(1 + pulls), np.sqrt(np.sum(pulls / (1 + pulls)))
     gap = spread * special.ndtri((np.arange(200_000) + 0.5) / 200_000)
@@ -87,12 +89,12 @@ def test_the_evidence_of_counts_is_their_probability(floor):
 
 def test_an_unknown_and_an_own_prior_are_integrated_out(tmp_path):
     log, (nodes, weights) = log_of(played("phi", 3, 30)[0], 3), np.polynomial.hermite_e.hermegauss(7)
-    fixed = [bi.fit(log, bi.Learner("phi", lapse=special.expit(x - 2)), **QUIET).log_evidence() for x in nodes]
+    fixed = [bi.fit(log, with_priors("phi", lapse=special.expit(x - 2)), **QUIET).log_evidence() for x in nodes]
     expected = special.logsumexp(fixed, b=weights / weights.sum())
     with pm.Model() as model:
-        bi.build_model(log, bi.Learner("phi", lapse=pm.LogitNormal("slips", -2, 1)))
+        bi.build_model(log, with_priors("phi", lapse=pm.LogitNormal("slips", -2, 1)))
     bi.sample(model, **QUIET).save(tmp_path / "own.nc")
-    unknown = bi.fit(log, bi.Learner("phi", lapse=bi.Unknown(special.expit(-2), math.e)), **QUIET)
+    unknown = bi.fit(log, with_priors("phi", lapse=bi.Unknown(special.expit(-2), math.e)), **QUIET)
     for fit in (unknown, bi.load(tmp_path / "own.nc")):
         assert_within_error(fit.log_evidence(), expected, max(found.standard_error for found in fixed))
 
@@ -117,7 +119,7 @@ def test_a_batch_is_one_decision_of_a_hard_maximum(policy):
 def test_the_evidence_of_a_greedy_batch_is_that_of_its_leader_and_its_lapses():
     """Either arm is as likely to lead after the first batch."""
     log = bi.ActionLog.from_counts(pd.DataFrame([[50, 50], [93, 7]]))
-    found = bi.fit(log, bi.Learner("greedy", lapse=0.1), **QUIET).log_evidence()
+    found = bi.fit(log, with_priors("greedy", lapse=0.1), **QUIET).log_evidence()
     assert_within_error(found, stats.binom.logpmf([50, 7], 100, [0.5, 0.05]).sum() + np.log(0.5))
 
 
@@ -130,7 +132,7 @@ def test_batched_epsilon_greedy_is_recognised_though_its_leader_changes():
 
 @pytest.mark.slow
 def test_averaging_is_calibrated_where_thompson_sampling_is_not():
-    scores = {UNKNOWN: [], bi.Learner("thompson"): []}
+    scores = {UNKNOWN: [], with_priors("thompson"): []}
     for seed, policy in enumerate(textbook.POLICIES * 2):
         actions, means = textbook.play(policy, 3, 150, np.random.default_rng(seed))
         for learner, found in scores.items():
@@ -185,8 +187,8 @@ def _distinct(posterior):
 
 def test_a_candidate_that_the_screening_underrates_gets_all_its_draws(monkeypatch):
     monkeypatch.setattr(averaging, "screen", lambda _: Screened(-np.inf, np.inf))
-    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 1000, seed=0).log
-    candidates, weights = _weighed(bi.fit(log, [bi.Learner("phi", lapse=x) for x in (0.9, 0.3, 0.8, 0.7)], **QUIET))
+    log = bi.simulate(with_priors("phi", lapse=0.3), [0, 1, 2], 1000, seed=0).log
+    candidates, weights = _weighed(bi.fit(log, [with_priors("phi", lapse=x) for x in (0.9, 0.3, 0.8, 0.7)], **QUIET))
     assert weights[1] > 0.99
     assert candidates[1].posterior.n_draws == 2000
 
@@ -215,8 +217,8 @@ def test_everything_works_on_an_average_before_and_after_saving(averaged, tmp_pa
 
 
 def test_a_list_of_learners_and_demonstrators(tmp_path):
-    log = bi.simulate(bi.Learner("phi", lapse=0.3), [0, 1, 2], 3000, forced=[0, 1, 2], seed=0).log
-    fit = bi.fit(log, [PHI, bi.Learner("phi", lapse=bi.Unknown(0.1, 3), warmup=10), bi.UCB()], **LIGHT)
+    log = bi.simulate(with_priors("phi", lapse=0.3), [0, 1, 2], 3000, forced=[0, 1, 2], seed=0).log
+    fit = bi.fit(log, [PHI, with_priors("phi", lapse=bi.Unknown(0.1, 3), warmup=10), bi.UCB()], **LIGHT)
     fit.save(tmp_path / "fit.nc")
     for found in (fit, bi.load(tmp_path / "fit.nc")):
         assert found.candidates()["status"].tolist() == ["negligible", "sampled", "negligible"]
@@ -226,28 +228,54 @@ def test_a_list_of_learners_and_demonstrators(tmp_path):
         assert "lapse" in found.idata.posterior
 
 
-def test_a_log_without_a_first_pass_rules_out_sample_means_and_warns_if_that_hides_the_policy():
-    learner = bi.Learner("greedy", lapse=0.2)
-    log = bi.simulate(learner, [2, 0, 0], 400, forced=[0], seed=0).log
-    with pytest.warns(bi.ConvergenceWarning, match="no first pass.*too narrow"):
-        fit = bi.fit(log, UNKNOWN, **LIGHT)
-    table = fit.candidates().set_index("policy")
-    assert table.query("status == 'ruled out'").index.tolist() == list(textbook.POLICIES[3:])
-    assert table.loc[list(textbook.WITH_PRIOR), "weight"].sum() == pytest.approx(1)
-    assert re.search(r"round \d+ returns to arm 0 while arm \d is untried", fit.summary().text)
+@pytest.mark.slow
+def test_without_a_first_pass_every_candidate_starts_from_the_prior():
+    log = bi.simulate(with_priors("greedy", lapse=0.2), [2, 0, 0], 400, forced=[0], seed=0).log
+    table = bi.fit(log, UNKNOWN, **LIGHT).candidates().set_index("policy")
+    assert table["weight"].idxmax() == "greedy"
+    assert {learner.prior_variance for learner in table["learner"]} == {1}
+
+
+def test_a_listed_learner_that_needs_a_first_pass_is_ruled_out_without_one():
+    fit = bi.fit(bi.ActionLog.from_actions([0, 0, 1, 2, 2, 2]), [PHI, bi.Maillard()], **LIGHT)
+    assert fit.candidates()["status"].tolist() == ["sampled", "ruled out"]
+    assert re.search(r"round 2 returns to arm 0 while arm \d is untried", fit.summary().text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "algorithm", [algorithms.ucb(0.25), algorithms.fading_epsilon()], ids=["a small bonus", "a fading epsilon"]
+)
+def test_the_families_cover_algorithms_with_other_constants(algorithm):
+    rng = np.random.default_rng(0)
+    runs = [algorithms.play(algorithm, rng.standard_normal(3), 300, rng) for _ in range(12)]
+    coverage = [algorithms.coverage(bi.fit(bi.ActionLog.from_actions(a), UNKNOWN, **LIGHT), m) for a, m in runs]
+    assert np.mean(coverage) + 2.5 * stats.sem(coverage) > 0.8
+
+
+def test_a_stuck_candidate_fails_the_average_though_it_has_little_weight(averaged):
+    def with_one_stuck(weight):
+        first, *others = [found for found in averaged.posterior.candidates if found.posterior]
+        level = special.logsumexp([found.log_evidence for found in others]) + special.logit(weight)
+        stuck = first._replace(log_evidence=level, standard_error=0.0, trouble="The chains disagree.")
+        return bi.Fit(replace(averaged.posterior, candidates=(stuck, *others))).diagnose()
+
+    assert not with_one_stuck(0.02).ok
+    assert with_one_stuck(0.002).ok
+    assert "It did not for phi" in with_one_stuck(0.002).text
 
 
 def test_only_a_candidate_that_matters_and_did_not_converge_warns(averaged):
     assert averaged.diagnose().ok
     with pytest.warns(bi.ConvergenceWarning, match=r"The candidate \w+ did not converge"):
-        bi.fit(averaged.log, [PHI, bi.Learner("thompson")], draws=30, **QUIET)
+        bi.fit(averaged.log, [PHI, with_priors("thompson")], draws=30, **QUIET)
 
 
 def test_stated_fields_reach_every_candidate():
     vague = bi.Unknown(2, 4)
-    members = candidates_of(bi.Learner("unknown", prior_variance=vague, lapse=0.05, delay=2))
+    members = candidates_of(with_priors("unknown", prior_variance=vague, lapse=0.05, delay=2))
     assert {(member.lapse, member.delay) for member in members} == {(0.05, 2)}
-    assert [(m.prior_variance, m.world_variance) for m in members] == [(vague, None)] * 3 + [(math.inf, vague)] * 5
+    assert [(m.prior_variance, m.world_variance) for m in members] == [(vague, "prior")] * 3 + [(math.inf, vague)] * 5
 
 
 def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
@@ -255,6 +283,7 @@ def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
     assert fit.candidates()[["weight", "log_evidence"]].to_numpy().tolist() == [[1, fit.log_evidence()]]
     log_of(played("gumbel", 3, 60)[0], 3).to_frame().to_csv(tmp_path / "log.csv", index=False)
     line = ["fit", str(tmp_path / "log.csv"), "--out", str(tmp_path), "--draws", "100", "--no-report"]
+    line += ["--prior-variance", "1", "--world-variance", "prior"]
     assert main(line) == 2
     assert "--policy unknown" in capsys.readouterr().err
     assert main([*line, "--policy", "unknown"]) == 0
@@ -265,7 +294,7 @@ def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
 def test_sensitivity_weighs_the_policies(fit):
     result = bi.sensitivity(fit.log, PHI, factors=[2], policies=["psi"], executor=1, **QUIET)
     weights = result.table.groupby("assumption")["weight"].first()
-    psi = bi.fit(fit.log, bi.Learner("psi"), **QUIET).log_evidence()
+    psi = bi.fit(fit.log, with_priors("psi"), **QUIET).log_evidence()
     found = np.log(weights["policy psi"] / weights["as stated"])
     assert abs(found - psi + fit.log_evidence()) < 4 * 2 * max(psi.standard_error, fit.log_evidence().standard_error)
     assert weights.sum() == pytest.approx(1)

@@ -7,6 +7,7 @@ import pymc as pm
 import pytest
 from misfits import MEANS
 from monte_carlo import assert_same_posterior, effective_size
+from priors import with_priors
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import special, stats
 
@@ -17,24 +18,24 @@ from bayes_ilite.model.build import blueprint_of
 PLAIN = {"mode": "FAST_COMPILE"}
 COVARIANCE = np.array([[1, 0.7, 0.2], [0.7, 1, 0.4], [0.2, 0.4, 0.8]])
 AB_TEST = {"rewards": "bernoulli", "floor": 0.05}
-VAGUE = bi.Learner("phi", prior_variance=bi.Unknown(1, 4))
+VAGUE = with_priors("phi", prior_variance=bi.Unknown(1, 4))
 LEARNERS = [
-    bi.Learner(
+    with_priors(
         "psi",
         prior_variance=bi.Unknown(1, 4),
         noise_variance=bi.Unknown(1, 2),
         lapse=bi.Unknown(0.1, 3),
         prior_mean=[0, 1, 0],
     ),
-    bi.Learner("t3", prior_covariance=COVARIANCE, temperature=bi.Unknown(1, 2), power=0.8),
+    with_priors("t3", prior_covariance=COVARIANCE, temperature=bi.Unknown(1, 2), power=0.8),
     bi.Learner("thompson", **AB_TEST),
     bi.Learner("phi", **AB_TEST, allocation="rounded"),
-    bi.Learner("exploration", world_variance=bi.Unknown(1, 2)),
+    with_priors("exploration", world_variance=bi.Unknown(1, 2)),
 ]
 SIGNED = bi.Unknown(0, sd=1)
 FORGETFUL = [
-    bi.Learner("softmax", learning_rate=bi.Unknown(0.3, 3), stickiness=SIGNED, prior_mean=SIGNED),
-    bi.Learner("phi", rewards="bernoulli", discount=bi.Unknown(0.9, 2), world_drift=bi.Unknown(0.05, 2), bonus=SIGNED),
+    with_priors("softmax", learning_rate=bi.Unknown(0.3, 3), stickiness=SIGNED, prior_mean=SIGNED),
+    with_priors("phi", rewards="bernoulli", discount=bi.Unknown(0.9, 2), world_drift=bi.Unknown(0.05, 2), bonus=SIGNED),
 ]
 
 
@@ -52,7 +53,7 @@ def random_point(model, rng, spread=0.3):
 def test_the_density_is_that_of_rewards_and_choices_written_out():
     """At resolution 0 each innovation stands for one reward, so the learner can be replayed by hand."""
     actions, rng = [0, 1, 2, 2, 1, 2, 0, 2, 2, 1], np.random.default_rng(0)
-    learner = bi.Learner("psi", prior_mean=[0, 1, 0], prior_variance=2, noise_variance=3, temperature=1.3, lapse=0.2)
+    learner = with_priors("psi", prior_mean=[0, 1, 0], prior_variance=2, noise_variance=3, temperature=1.3, lapse=0.2)
     model = remove_value_transforms(bi.build_model(bi.ActionLog.from_actions(actions), learner, resolution=0))
     hidden = rng.standard_normal(3 + len(actions) - 1)
     pulls = np.vstack([np.zeros(3), np.eye(3)[actions].cumsum(axis=0)[:-1]])
@@ -132,7 +133,7 @@ def test_what_fit_samples_is_the_models_own_density(run):
 
 
 def test_plain_pm_sample_is_whitened_and_agrees_with_fit():
-    log, learner = bi.simulate(bi.Learner("phi"), MEANS, 2000, seed=1).log, bi.Learner("phi")
+    log, learner = bi.simulate(with_priors("phi"), MEANS, 2000, seed=1).log, with_priors("phi")
     with bi.build_model(log, learner):
         idata = pm.sample(nuts_sampler="nutpie", chains=2, random_seed=0, progressbar=False)
     assert {"world", "innovation", "belief_mean", "belief_sd", "gap"} <= set(idata.posterior)
@@ -145,7 +146,7 @@ def test_plain_pm_sample_is_whitened_and_agrees_with_fit():
 
 
 def test_pymcs_default_sampler_runs_in_other_processes():
-    log, learner = bi.ActionLog.from_actions([0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2]), bi.Learner("phi")
+    log, learner = bi.ActionLog.from_actions([0, 1, 2, 2, 1, 2, 0, 2, 2, 1, 2, 2]), with_priors("phi")
     with bi.build_model(log, learner):
         idata = pm.sample(
             500, tune=200, chains=2, cores=2, mp_ctx="spawn", nuts_sampler="pymc", random_seed=0, progressbar=False
@@ -159,7 +160,7 @@ def test_pymcs_default_sampler_runs_in_other_processes():
 @pytest.mark.parametrize("kind", ["actions", "floor", "rounded counts", "rounded probabilities", "draws"])
 def test_every_kind_of_evidence_is_an_observed_variable_that_can_be_predicted(kind):
     settings = {"floor": {"floor": 0.1}, "rounded counts": {"allocation": "rounded"}}.get(kind, {})
-    learner = bi.Learner("phi", **settings)
+    learner = with_priors("phi", **settings)
     run = bi.simulate(learner, [0, 0.3, 0.35], 1200, batch_size=200, seed=0)
     p = run.probabilities / run.probabilities.sum(axis=1, keepdims=True)
     logged = {"rounded probabilities": p.round(3), "draws": np.random.default_rng(0).multinomial(77, p) / 77}.get(kind)
@@ -181,7 +182,7 @@ def test_every_kind_of_evidence_is_an_observed_variable_that_can_be_predicted(ki
 def test_a_jax_sampler_is_refused_with_a_remedy(run):
     pytest.importorskip("numpyro")
     with (
-        bi.build_model(run.log, bi.Learner("phi")),
+        bi.build_model(run.log, with_priors("phi")),
         pytest.raises(NotImplementedError, match=r"use bayes_ilite\.sample"),
     ):
         pm.sample(nuts_sampler="numpyro", progressbar=False)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from priors import with_priors
 from scipy import stats
 
 import bayes_ilite as bi
@@ -35,7 +36,7 @@ def test_warping_along_some_directions_is_a_change_of_variables(warp):
 
 def test_many_short_episodes_do_not_lead_the_anchor_astray():
     """By Laplace's method alone, each would favour a higher lapse a little."""
-    log = bi.simulate(bi.Learner("thompson", lapse=0.1), None, 8, arms=2, episodes=1500, seed=0).log
-    problem = pose(log, bi.Learner("thompson", lapse=bi.Unknown(0.3, 3)), None, None, None, False)
+    log = bi.simulate(with_priors("thompson", lapse=0.1), None, 8, arms=2, episodes=1500, seed=0).log
+    problem = pose(log, with_priors("thompson", lapse=bi.Unknown(0.3, 3)), None, None, None, False)
     anchor = Coordinates(problem, {}).anchor
     assert anchor.points[0, 0] == pytest.approx(np.log(1 / 9), abs=4 * np.sqrt(anchor.belief.covariance.item()))

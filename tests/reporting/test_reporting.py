@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from priors import with_priors
 
 import bayes_ilite as bi
 
@@ -13,8 +14,8 @@ AWKWARD = ["<b>bold</b>", "$x$", r"$\frac{$", "_under", "=1+1"]
 
 @pytest.fixture(scope="module")
 def awkward_fit():
-    run = bi.simulate(bi.Learner("phi"), np.linspace(0, 0.5, 5), 150, arms=AWKWARD, seed=0)
-    return bi.fit(run.log, bi.Learner("phi", lapse=bi.Unknown(0.05, 2)), seed=0, progress=False)
+    run = bi.simulate(with_priors("phi"), np.linspace(0, 0.5, 5), 150, arms=AWKWARD, seed=0)
+    return bi.fit(run.log, with_priors("phi", lapse=bi.Unknown(0.05, 2)), seed=0, progress=False)
 
 
 def test_the_plotted_line_is_the_table(fit, run):
@@ -27,7 +28,7 @@ def test_the_plotted_line_is_the_table(fit, run):
 
 def test_weeks_over_a_new_year_are_plotted_in_their_order():
     log = bi.ActionLog.from_counts({"week": [51, 52, 1, 2], "A": [50, 30, 20, 9], "B": [60, 70, 95, 90]})
-    weekly = bi.fit(log, bi.Learner("phi"), seed=0, draws=50, progress=False)
+    weekly = bi.fit(log, with_priors("phi"), seed=0, draws=50, progress=False)
     for plot in (bi.plot_gaps, bi.plot_believed_best):
         assert plot(weekly).axes[0].lines[0].get_xdata().tolist() == [1, 2, 3, 4]
 

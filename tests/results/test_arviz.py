@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from misfits import MEANS
+from priors import with_priors
 from scipy import special, stats
 
 import bayes_ilite as bi
 from bayes_ilite.results.arviz_compat import arviz
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 QUIET = {"seed": 0, "progress": False}
 
 
@@ -31,7 +32,7 @@ def test_arviz_reads_it(run, fit):
     az.plot_trace(fit.idata)
     az.plot_rank(fit.idata)
     draw_predictive_and_prior_plots(fit.idata)
-    clumsy = bi.fit(run.log, bi.Learner("phi", lapse=0.5), **QUIET)
+    clumsy = bi.fit(run.log, with_priors("phi", lapse=0.5), **QUIET)
     assert az.compare({"clumsy": clumsy.idata, "right": fit.idata}).index[0] == "right"
     pointwise = fit.idata.log_likelihood["actions"]
     assert pointwise.shape == (2, 1000, 500)
@@ -49,7 +50,7 @@ def test_predictions_have_the_likelihoods_probabilities_however_they_are_read(ru
 
 
 def test_the_prior_group_has_the_priors_spread(run):
-    prior = bi.fit(run.log, bi.Learner("phi", prior_variance=2), draws=50, **QUIET).idata.prior
+    prior = bi.fit(run.log, with_priors("phi", prior_variance=2), draws=50, **QUIET).idata.prior
     pulls = np.bincount(run.log.actions[:-1])
     learnt = 2 - 1 / (1 / 2 + pulls)
     for name, variance in (("true_gap", 4), ("final_gap", learnt[0] + learnt[3])):
@@ -80,7 +81,7 @@ def test_a_batch_of_counts_is_one_multinomial_point():
 
 def test_a_long_log_is_scored_in_blocks_within_bounded_memory():
     log = bi.simulate(PHI, MEANS, 300_000, seed=0).log
-    fits = {"right": bi.fit(log, PHI, **QUIET), "clumsy": bi.fit(log, bi.Learner("phi", lapse=0.01), **QUIET)}
+    fits = {"right": bi.fit(log, PHI, **QUIET), "clumsy": bi.fit(log, with_priors("phi", lapse=0.01), **QUIET)}
     tracemalloc.start()
     ranking = arviz().compare({name: fit.idata for name, fit in fits.items()})
     draw_predictive_and_prior_plots(fits["right"].idata)
@@ -97,7 +98,7 @@ def test_a_long_log_is_scored_in_blocks_within_bounded_memory():
 
 
 def test_to_idata_holds_the_models_variables_and_survives_netcdf(run, tmp_path):
-    model = bi.build_model(run.log, bi.Learner("phi", prior_variance=bi.Unknown(1, 4)))
+    model = bi.build_model(run.log, with_priors("phi", prior_variance=bi.Unknown(1, 4)))
     bi.sample(model, draws=50, **QUIET).to_idata().to_netcdf(tmp_path / "whole.nc")
     posterior = arviz().from_netcdf(tmp_path / "whole.nc").posterior
     given = {rv: posterior[rv.name][1, 7].to_numpy() for rv in model.free_RVs}

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from misfits import MEANS, RoundRobin, Sticky, forgetful_logs
+from priors import with_priors
 from scipy import stats
 
 import bayes_ilite as bi
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 
 
 def test_tables_and_draws_tell_one_story(fit):
@@ -53,7 +54,7 @@ def test_a_long_log_is_reported_on_a_grid():
 def test_an_arm_never_played_and_unequal_episodes():
     frame = pd.DataFrame({"episode": list("aaaaabcc"), "arm": list("xxxyxyxx"), "forced": [0, 0, 0, 0, 0, 1, 0, 0]})
     fit = bi.fit(
-        bi.ActionLog.from_frame(frame, arms=["x", "y", "never"]), bi.Learner("thompson"), seed=0, progress=False
+        bi.ActionLog.from_frame(frame, arms=["x", "y", "never"]), with_priors("thompson"), seed=0, progress=False
     )
     gaps = fit.gaps()
     assert gaps.groupby("episode")["reference"].first().tolist() == ["x", "y", "x"]

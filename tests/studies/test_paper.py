@@ -262,7 +262,8 @@ def test_amplification(link):
 
 @pytest.mark.parametrize("estimator", ["draws", pytest.param("batches", marks=pytest.mark.slow), "windows"])
 def test_the_posterior_beside_each_closed_form(estimator):
-    learner, rng, expected = bi.Learner("psi"), np.random.default_rng([SEED, 1]), Expected()
+    learner = bi.Learner("psi", prior_variance=1, world_variance=1)
+    rng, expected = np.random.default_rng([SEED, 1]), Expected()
     table = posterior.posterior(estimator, "psi", replace(QUICK, trajectories=3, short=60, long=1000, seed=SEED))
     if estimator == "batches":
         played = [(n, run) for n in (500, 1000, 2000) for run in runs_of(learner, 4, 1000, 3, batch_size=n)]

@@ -5,17 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from misfits import MEANS
+from priors import with_priors
 
 import bayes_ilite as bi
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 QUICK = {"seed": 0, "draws": 300, "tune": 100, "progress": False}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
-    [PHI, bi.Learner("psi"), bi.Learner("thompson"), bi.Learner("phi", prior_variance=bi.Unknown(1, 4))],
+    [PHI, with_priors("psi"), with_priors("thompson"), with_priors("phi", prior_variance=bi.Unknown(1, 4))],
     ids=repr,
 )
 def test_ranks_are_uniform_for_the_right_learner(learner):
@@ -27,16 +28,16 @@ def test_ranks_are_uniform_for_the_right_learner(learner):
 
 @pytest.mark.slow
 def test_ranks_are_not_uniform_for_thompson_logs_fitted_as_phi():
-    result = bi.calibrate(PHI, 4, 2000, runs=60, actual=bi.Learner("thompson"), **QUICK)
+    result = bi.calibrate(PHI, 4, 2000, runs=60, actual=with_priors("thompson"), **QUICK)
     assert not result.ok
     assert "not uniform" in result.text
 
 
 @pytest.mark.slow
 def test_an_unknown_prior_variance_restores_coverage():
-    actual = bi.Learner("phi", prior_variance=4)
+    actual = with_priors("phi", prior_variance=4)
     fixed, unknown = (
-        bi.calibrate(bi.Learner("phi", prior_variance=assumed), 4, 100, runs=60, actual=actual, **QUICK).table.iloc[-1]
+        bi.calibrate(with_priors("phi", prior_variance=assumed), 4, 100, runs=60, actual=actual, **QUICK).table.iloc[-1]
         for assumed in (1, bi.Unknown(1, 4))
     )
     assert fixed["coverage"] + 3 * fixed["coverage_se"] < 0.9
