@@ -2,6 +2,7 @@
 
 import numpy as np
 from common import ALONE, LIGHT, MEANS, coverage_of, covered, main, repeat
+from priors import with_priors
 
 import bayes_ilite as bi
 
@@ -10,7 +11,7 @@ WINDOWS = [f"{kind}:{size}" for kind in ("window", "centred") for size in (20, 5
 
 
 def _cover(seed, policy, means, arms, rounds):
-    learner = bi.Learner(policy or POLICIES[seed % 3])
+    learner = with_priors(policy or POLICIES[seed % 3])
     run = bi.simulate(learner, means, rounds, arms=arms, seed=seed)
     # Half the scored rounds are uniform over the log, and half uniform over log time.
     rng = np.random.default_rng([seed, 1])
@@ -31,7 +32,7 @@ def equal_arms():
 
 
 def _against_windows(seed, policy):
-    learner = bi.Learner(policy)
+    learner = with_priors(policy)
     run = bi.simulate(learner, MEANS, 2000, seed=seed)
     # A stated target_accept turns off the second attempt, so this is the first attempt's record.
     fit = bi.fit(run.log, learner, seed=seed, target_accept=0.8, **ALONE)

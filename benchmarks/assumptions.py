@@ -3,10 +3,11 @@
 import numpy as np
 from common import ALONE, LIGHT, MEANS, coverage_of, covered, main, repeat
 from misfits import RoundRobin, Sticky, forgetful_logs
+from priors import with_priors
 
 import bayes_ilite as bi
 
-PHI, VAGUE = bi.Learner("phi"), bi.Learner("phi", prior_variance=bi.Unknown(1, 4))
+PHI, VAGUE = with_priors("phi"), with_priors("phi", prior_variance=bi.Unknown(1, 4))
 
 
 def _cover(seed, actual, assumed, means, rounds):
@@ -20,15 +21,15 @@ def prior_variance():
     """K = 4, T = 100, true means from the learner's prior; 90% intervals from round 20 on."""
     for true in (0.25, 4):
         for name, assumed in (("1", PHI), ("Unknown(1, 4)", VAGUE)):
-            table = repeat(_cover, 200, bi.Learner("phi", prior_variance=true), assumed, None, 100)
+            table = repeat(_cover, 200, with_priors("phi", prior_variance=true), assumed, None, 100)
             yield {"true": true, "assumed": name, **coverage_of(table)}
 
 
 def ranks():
     """Simulation-based calibration, K = 4, T = 100, 200 runs; the least p-value over the four checkpoints."""
-    cases = {name: (bi.Learner(name), None) for name in ("phi", "psi", "thompson")}
+    cases = {name: (with_priors(name), None) for name in ("phi", "psi", "thompson")}
     for name, (learner, actual) in (
-        cases | {"unknown variance": (VAGUE, None), "thompson as phi": (PHI, bi.Learner("thompson"))}
+        cases | {"unknown variance": (VAGUE, None), "thompson as phi": (PHI, with_priors("thompson"))}
     ).items():
         result = bi.calibrate(learner, 4, 100, actual=actual, seed=0, progress=False, **LIGHT)
         yield {
@@ -58,7 +59,7 @@ def near_policies():
     lapse, temperature = {"lapse": bi.Unknown(0.01, 4)}, {"temperature": bi.Unknown(1, 2)}
     for player in (bi.Maillard(), bi.BoltzmannGumbel()):
         for extra in ({}, lapse, temperature, lapse | temperature):
-            table = repeat(_cover, 20, player, bi.Learner("phi", warmup=4, **extra), MEANS, 1000)
+            table = repeat(_cover, 20, player, with_priors("phi", warmup=4, **extra), MEANS, 1000)
             yield {
                 "log": type(player).__name__,
                 "unknown": " and ".join(extra) or "nothing",
@@ -93,10 +94,10 @@ def self_calibration():
         errors = []
         for arm in range(4):
             for factor in (0.25, 0.5, 2, 4):
-                actual = bi.Learner(link, prior_variance=np.where(np.arange(4) == arm, factor, 1.0))
+                actual = with_priors(link, prior_variance=np.where(np.arange(4) == arm, factor, 1.0))
                 for run in bi.simulate_runs(actual, MEANS, 2000, 5, seed=arm):
                     results = (
-                        bi.ilite(run.log_with(probabilities=True), bi.Learner(link, prior_variance=v))
+                        bi.ilite(run.log_with(probabilities=True), with_priors(link, prior_variance=v))
                         for v in (1, bi.Unknown(1, 4))
                     )
                     errors.append([bi.measures.errors(result, run).L for result in results])

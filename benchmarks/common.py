@@ -17,6 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 MEANS = [0, 1 / 3, 2 / 3, 1]
 # Enough for an interval's ends when only the average over many runs matters.
 LIGHT = {"draws": 400, "tune": 100}
+# For an average of many candidates, each with its constants free.
+LIGHTEST = {"draws": 100, "tune": 100}
 ALONE = {"cores": 1, "progress": False}
 
 

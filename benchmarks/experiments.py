@@ -17,7 +17,7 @@ def _fit(seed, feature, allocator, declared, options):
     rng = np.random.default_rng(seed)
     base, plan = design(feature, rng)
     counts, means = _ALLOCATORS[allocator](**plan, rng=rng)
-    policy, reserved = "top_two" if plan.get("top_two") else "thompson", plan.get("reserved", 0.0)
+    policy, reserved = "top_two_one_draw" if plan.get("top_two") else "thompson", plan.get("reserved", 0.0)
     learner = bi.Learner(policy, rewards="bernoulli", base_rate=base, reserved=reserved)
     log = bi.ActionLog.from_counts(counts, offered=plan["offered"] if declared else None, cumulative=False)
     with warnings.catch_warnings(record=True) as caught:

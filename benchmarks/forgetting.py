@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from common import ALONE, MEANS, covered, main, repeat
 from people import drifting, hide, play_q_learner, play_thompson, swapping
+from priors import with_priors
 from scipy import special
 
 import bayes_ilite as bi
@@ -71,7 +72,7 @@ def _fit(seed, design, share):
     truth = _from_the_priors(priors, rng)
     actions, rewards, means = play(world(rng), rng, **truth)
     log = bi.ActionLog.from_actions(actions, arms=range(_ARMS), rewards=hide(rewards, share, rng))
-    fit = bi.fit(log, bi.Learner(**told, **priors), use_rewards=share > 0, seed=seed, **ALONE)
+    fit = bi.fit(log, with_priors(**told, **priors), use_rewards=share > 0, seed=seed, **ALONE)
     # Before round 20 some gaps are still known exactly.
     gaps, table = covered(fit, means, range(20, _ROUNDS + 1)), fit.parameters().table.set_index("parameter")
     found = {"converged": fit.diagnose().ok, "gaps": gaps["coverage"], "gaps: width": gaps["width"]}
@@ -113,15 +114,15 @@ def wins():
 
 def pooled_speed():
     """20 sticky Q-learners of 200 trials with every reward known, against `phi` at K = 4 and T = 2,000; seconds."""
-    learner = bi.Learner("softmax", world_drift=_DRIFT, **_Q, **_STICKY)
+    learner = with_priors("softmax", world_drift=_DRIFT, **_Q, **_STICKY)
     for seed in (0, *range(20)):
         rng, tables = np.random.default_rng(seed), []
         for subject in range(20):
             arm, reward, _ = play_q_learner(_drifting(rng), rng, **_from_the_priors(_Q | _STICKY, rng))
             tables.append(pd.DataFrame({"subject": subject, "arm": arm, "reward": reward}))
-        plain, log = bi.simulate(bi.Learner("phi"), MEANS, 2000, seed=seed).log, pd.concat(tables, ignore_index=True)
+        plain, log = bi.simulate(with_priors("phi"), MEANS, 2000, seed=seed).log, pd.concat(tables, ignore_index=True)
         start = time.perf_counter()
-        bi.fit(plain, bi.Learner("phi"), seed=seed, progress=False)
+        bi.fit(plain, with_priors("phi"), seed=seed, progress=False)
         between = time.perf_counter()
         fit = bi.fit(bi.ActionLog.from_frame(log), learner, use_rewards=True, seed=seed, progress=False)
         phi, pooled = between - start, time.perf_counter() - between

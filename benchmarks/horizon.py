@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import main
+from priors import with_priors
 
 import bayes_ilite as bi
 
@@ -27,7 +28,7 @@ def _beside_the_truth(fit):
     """A row a free choice: the inferred gap, the one that the rewards imply, and the episode's share of choices."""
     log = fit.log
     truth = (
-        bi.replay(log, bi.Learner("softmax", **SETTINGS, learning_rate=fit.learner.learning_rate))
+        bi.replay(log, with_priors("softmax", **SETTINGS, learning_rate=fit.learner.learning_rate))
         .gaps(reference=2)
         .query("arm == 1")["gap"]
     )
@@ -49,7 +50,7 @@ def _scores(gaps):
 def _scored(name, **extra):
     log = bi.read_log(_path(name))
     start = time.perf_counter()
-    fit = bi.fit(log, bi.Learner("thompson", **SETTINGS, **extra), seed=0, reference=2, progress=False)
+    fit = bi.fit(log, with_priors("thompson", **SETTINGS, **extra), seed=0, reference=2, progress=False)
     seconds = time.perf_counter() - start
     if extra:
         print(fit.parameters().table.round(3).to_string(index=False))
@@ -79,12 +80,12 @@ def _blind(rows, priors):
         time.perf_counter(),
         {"seed": 0, "reference": 2, "progress": False},
     )
-    pooled = bi.Learner("softmax", **SETTINGS, **priors)
+    pooled = with_priors("softmax", **SETTINGS, **priors)
     learnt = bi.fit(bi.ActionLog.from_frame(rows[control]), pooled, use_rewards=True, **options)
     between, medians, fits = time.perf_counter(), learnt.idata["posterior"].median(("chain", "draw")), []
     for subject, visit in rows[~control].groupby("subject"):
         own = {name: medians[name].sel(subject=subject).item() for name in priors}
-        fits.append(bi.fit(bi.ActionLog.from_frame(visit), bi.Learner("softmax", **SETTINGS, **own), **options))
+        fits.append(bi.fit(bi.ActionLog.from_frame(visit), with_priors("softmax", **SETTINGS, **own), **options))
     return {
         "learning converged": learnt.diagnose().ok,
         "learning, seconds": between - start,

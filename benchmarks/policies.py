@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from common import ALONE, LIGHT, coverage_of, covered, main, repeat
+from priors import with_priors
 from textbook import POLICIES, learner, mabwiser_run, particle_evidence, play
 
 import bayes_ilite as bi
@@ -92,7 +93,7 @@ def evidence():
 
 def cost():
     """Default settings on all cores, three logs a policy: the time of `unknown` over that of a `thompson` fit."""
-    thompson, rng = bi.Learner("thompson"), np.random.default_rng(0)
+    thompson, rng = with_priors("thompson"), np.random.default_rng(0)
     all_cores = {"cores": None}
     for policy in POLICIES:
         quiet_fit(_log(_textbook_run(policy, ARMS, 100, rng)[0]), UNKNOWN, 0, all_cores | {"draws": 20, "tune": 20})

@@ -24,9 +24,13 @@ PLATFORM = "bi.Learner('thompson', rewards='bernoulli', base_rate=0.05, floor=0.
 LONG = {"means": MEANS, "rounds": 2000}
 # Who plays, who is fitted, and the design.
 CASES = {
-    "phi": ("bi.Learner('phi')", None, LONG),
-    "thompson": ("bi.Learner('thompson')", None, LONG),
-    "Unknown(1, 4)": ("bi.Learner('phi')", "bi.Learner('phi', prior_variance=bi.Unknown(1, 4))", LONG),
+    "phi": ("bi.Learner('phi', prior_variance=1, world_variance=1)", None, LONG),
+    "thompson": ("bi.Learner('thompson', prior_variance=1, world_variance=1)", None, LONG),
+    "Unknown(1, 4)": (
+        "bi.Learner('phi', prior_variance=1, world_variance=1)",
+        "bi.Learner('phi', prior_variance=bi.Unknown(1, 4), **TIED)",
+        LONG,
+    ),
     "Bernoulli, floor": (
         PLATFORM,
         None,
@@ -35,20 +39,30 @@ CASES = {
 }
 # These have three logs each.
 LARGE = {
-    "500 episodes": ("bi.Learner('thompson')", None, {"arms": 2, "rounds": 10, "episodes": 500}),
+    "500 episodes": (
+        "bi.Learner('thompson', prior_variance=1, world_variance=1)",
+        None,
+        {"arms": 2, "rounds": 10, "episodes": 500},
+    ),
     "K = 100": (
-        "bi.Learner('phi')",
+        "bi.Learner('phi', prior_variance=1, world_variance=1)",
         None,
         {"means": np.linspace(0, 1, 100), "batch_size": [10**4] * 30, "counts": True},
     ),
-    "K = 50": ("bi.Learner('phi')", None, {"means": np.linspace(0, 1, 50), "rounds": 10**5}),
+    "K = 50": (
+        "bi.Learner('phi', prior_variance=1, world_variance=1)",
+        None,
+        {"means": np.linspace(0, 1, 50), "rounds": 10**5},
+    ),
 }
-PEOPLE = "bi.Learner('thompson', prior_mean=50, prior_variance=78, noise_variance=64, lapse=bi.Unknown(0.1, 3))"
+PEOPLE = "bi.Learner('thompson', prior_mean=50, prior_variance=78, noise_variance=64, lapse=bi.Unknown(0.1, 3), **TIED)"
 # Reads a file's name and a learner from each line, and answers with the fit's time, ESS and verdict.
 WORKER = """
 import json, sys, time, warnings
 import bayes_ilite as bi
 warnings.simplefilter("ignore")
+# Earlier releases took the world to be like the prior without being told.
+TIED = {"world_variance": "prior"} if bi.Learner("phi").prior_variance is None else {}
 for line in sys.stdin:
     path, learner, options = json.loads(line)
     log, start = bi.read_log(path), time.perf_counter()
@@ -153,7 +167,10 @@ def commands():
     with checkouts() as (scratch, folders):
         cases = {
             "demo": ["-m", "bayes_ilite", "demo", "--out", f"{scratch}/demo", "--force"],
-            "calibrate": ["-c", "import bayes_ilite as bi; bi.calibrate(bi.Learner('phi'), 4, 100, seed=0)"],
+            "calibrate": [
+                "-c",
+                f"import bayes_ilite as bi; bi.calibrate({CASES['phi'][0]}, 4, 100, seed=0)",
+            ],
         }
         for case, arguments in cases.items():
             yield {"case": case} | {name: _in_new_process(scratch, folders, name, *arguments) for name in folders}

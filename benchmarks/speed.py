@@ -17,13 +17,14 @@ from pathlib import Path
 import baseline
 import numpy as np
 from common import MEANS, main
+from priors import with_priors
 from scipy import special
 
 import bayes_ilite as bi
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.studies.parallel import quiet_fit
 
-PHI = bi.Learner("phi")
+PHI = with_priors("phi")
 
 
 def timed(function, repeats=1):
@@ -52,7 +53,7 @@ def _baseline(name, actions, link):
 
 
 def _ours(log, link, seed):
-    seconds, fit = timed(lambda: bi.fit(log, bi.Learner(link), seed=seed, progress=False))
+    seconds, fit = timed(lambda: bi.fit(log, with_priors(link), seed=seed, progress=False))
     return seconds, fit.gap_draws([log.n_rounds]).to_numpy()[:, :, 0]
 
 
@@ -60,7 +61,7 @@ def _versus(cases):
     """Our fit is too brief for one timing to mean much, so ten seeds go before the baseline's run and ten after."""
     az = arviz()
     for name, link, rounds in cases:
-        log = bi.simulate(bi.Learner(link), MEANS, rounds, seed=1).log
+        log = bi.simulate(with_priors(link), MEANS, rounds, seed=1).log
         _ours(log, link, 0)
         runs = [_ours(log, link, seed) for seed in range(10)]
         their_seconds, theirs = in_new_process(_baseline, name, log.actions, link)
@@ -95,7 +96,7 @@ def against_pymc():
 
 def _case(policy, settings, repeats, with_gaps=False):
     """In a process of its own, so that the peak memory is this case's; it includes simulating the log."""
-    learner = bi.Learner(policy)
+    learner = with_priors(policy)
     log = bi.simulate(learner, seed=1, **settings).log
     seconds, fit = _warm_fit(log, learner, repeats)
     final = fit.diagnose().table.set_index("variable").loc["final_gap"]
@@ -138,7 +139,7 @@ def growth():
 
 def unknown_variance():
     """K = 4, T = 2,000, warm, 100 logs: `Unknown(1, 4)` and the plain fit in turn."""
-    vague = bi.Learner("phi", prior_variance=bi.Unknown(1, 4))
+    vague = with_priors("phi", prior_variance=bi.Unknown(1, 4))
     logs, rows = [bi.simulate(PHI, MEANS, 2000, seed=seed).log for seed in range(100)], []
     for log in [logs[0], *logs]:
         (plain, _), (seconds, fit) = (timed(partial(bi.fit, log, x, seed=0, progress=False)) for x in (PHI, vague))
@@ -157,11 +158,11 @@ def own_models():
 
     def log_normal(log):
         with pm.Model() as model:
-            bi.build_model(log, bi.Learner("phi", prior_variance=pm.LogNormal("variance", 0, np.log(4))))
+            bi.build_model(log, with_priors("phi", prior_variance=pm.LogNormal("variance", 0, np.log(4))))
         return bi.sample(model, **quiet)
 
     def twin(log):
-        return bi.fit(log, bi.Learner("phi", prior_variance=bi.Unknown(1, 4)), **quiet)
+        return bi.fit(log, with_priors("phi", prior_variance=bi.Unknown(1, 4)), **quiet)
 
     cases = {
         "pm.LogNormal prior variance": (PHI, log_normal, twin),
