@@ -36,6 +36,9 @@ def test_each_learner_file_fits_its_own_log(path):
     if isinstance(learner.base_rate, bi.Unknown):
         # No log reveals it. Were the truth at its median, the doubt that remains would make every interval too wide.
         learner = replace(learner, base_rate=learner.base_rate.median)
+    if learner.rewards == "gaussian" and learner.world_variance is None:
+        # The world that the simulator draws from.
+        learner = replace(learner, world_variance=1.0 if learner.prior_variance in (None, np.inf) else "prior")
     medians = {name: value.median for name, value in vars(learner).items() if isinstance(value, bi.Unknown)}
     design = {"batch_size": [2000] * 4, "counts": True} if learner.rewards == "bernoulli" else {"rounds": 30}
     run = bi.simulate(replace(learner, **medians), None, arms=3, episodes=40, seed=0, **design)

@@ -25,6 +25,8 @@ from bayes_ilite.results.screening import Screened
 PHI, UNKNOWN = with_priors("phi"), with_priors("unknown")
 QUIET = {"seed": 0, "progress": False}
 LIGHT = {"draws": 300, "tune": 100, **QUIET}
+# With the least draws, no candidate is sampled twice.
+LIGHTEST = LIGHT | {"draws": 100}
 
 
 def log_of(actions, arms):
@@ -136,7 +138,7 @@ def test_averaging_is_calibrated_where_thompson_sampling_is_not():
     for seed, policy in enumerate(textbook.POLICIES * 2):
         actions, means = textbook.play(policy, 3, 150, np.random.default_rng(seed))
         for learner, found in scores.items():
-            gaps = bi.fit(log_of(actions, 3), learner, reference=0, **LIGHT).gaps(rounds=[150])[1:]
+            gaps = bi.fit(log_of(actions, 3), learner, reference=0, **LIGHTEST).gaps(rounds=[150])[1:]
             found.append((((gaps["mean"] - (means[0, -1, 0] - means[0, -1, 1:])) / gaps["sd"]) ** 2).mean())
     honest, wrong = scores.values()
     assert_errors_match_the_sds(honest)
@@ -249,7 +251,7 @@ def test_a_listed_learner_that_needs_a_first_pass_is_ruled_out_without_one():
 def test_the_families_cover_algorithms_with_other_constants(algorithm):
     rng = np.random.default_rng(0)
     runs = [algorithms.play(algorithm, rng.standard_normal(3), 300, rng) for _ in range(12)]
-    coverage = [algorithms.coverage(bi.fit(bi.ActionLog.from_actions(a), UNKNOWN, **LIGHT), m) for a, m in runs]
+    coverage = [algorithms.coverage(bi.fit(bi.ActionLog.from_actions(a), UNKNOWN, **LIGHTEST), m) for a, m in runs]
     assert np.mean(coverage) + 2.5 * stats.sem(coverage) > 0.8
 
 
