@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -22,6 +22,11 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     """Values quoted for a message, cut short when there are many."""
     shown = [repr(value) if isinstance(value, str) else str(value) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def joined_words(words: Sequence[str], conjunction: str = "and") -> str:
+    """As in a sentence: a, b and c."""
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def require_whole(name: str, value: Any, least: int) -> int:

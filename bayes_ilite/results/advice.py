@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from bayes_ilite.errors import InputError
+from bayes_ilite.errors import InputError, joined_words
 from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.values import as_given
 from bayes_ilite.model.problem import pose
@@ -55,7 +55,7 @@ def advice(posterior: Posterior, statistic: str, side: str) -> str:
     symptom, remedies = MEANINGS[statistic, side]
     member = posterior.leading if isinstance(posterior, Average) else posterior
     words = [remedy.words for remedy in remedies if _applies(remedy, member)]
-    options = " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    options = joined_words(words, "or")
     otherwise = "other values for the numbers that you stated, or another policy"
     return f"The {statistic} is too {side}: {symptom}. Try {options or otherwise}."
 

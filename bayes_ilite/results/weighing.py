@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from bayes_ilite.errors import joined_words
 from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.values import stated
@@ -72,8 +73,8 @@ def doubts(average: Average) -> list[str]:
     error = max(found.standard_error for found in serious.values())
     if len(serious) > 1 and error > _MOST_STANDARD_ERROR:
         lines.append(
-            f"The weights of {_joined(list(serious))} are unsure: a log evidence has a standard error of {error:.1f}. "
-            f"Refit with more draws.{less_freedom(average.learner)}"
+            f"The weights of {joined_words(list(serious))} are unsure: a log evidence has a standard error of "
+            f"{error:.1f}. Refit with more draws.{less_freedom(average.learner)}"
         )
     return [*lines, *average.record.cautions]
 
@@ -85,7 +86,7 @@ def convergence(average: Average) -> list[str]:
     if stuck := [name for name, found in labelled.items() if found.trouble]:
         lines = [
             f"The sampler converged for every candidate that could have {_MOVES_AN_END:.0%} of the weight. "
-            f"It did not for {_joined(stuck)}."
+            f"It did not for {joined_words(stuck)}."
         ]
     retried = (
         (name, found.posterior.record) for name, found in labelled.items() if found.posterior and not found.trouble
@@ -120,7 +121,7 @@ def _only_shows_the_leader(learner: Learner) -> bool:
 def _verdict(candidates: Sequence[Candidate], labels: list[str], weights: np.ndarray) -> list[str]:
     order = np.argsort(-weights, kind="stable")
     likely = [k for k in order if weights[k] >= WORTH_NAMING] or order[:1].tolist()
-    named = _joined([f"{labels[k]} (weight {weights[k]:.2f})" for k in likely])
+    named = joined_words([f"{labels[k]} (weight {weights[k]:.2f})" for k in likely])
     families = np.array([found.learner.parts.policy.family for found in candidates])
     family = families[order[0]]
     if weights[order[0]] >= _SURE or len(likely) == 1:
@@ -131,12 +132,8 @@ def _verdict(candidates: Sequence[Candidate], labels: list[str], weights: np.nda
         first = f"The choices cannot decide between {named}"
     weighed = [found.status not in (RULED_OUT, UNSUPPORTED) for found in candidates]
     dismissed = [labels[k] for k in range(len(labels)) if weighed[k] and weights[k] < _DISMISSED]
-    lines = [f"{first}." + (f" They rule out {_joined(dismissed)}." if dismissed else "")]
+    lines = [f"{first}." + (f" They rule out {joined_words(dismissed)}." if dismissed else "")]
     for reason in dict.fromkeys(found.reason for found in candidates if found.reason):
         left_out = [label for label, found in zip(labels, candidates, strict=True) if found.reason == reason]
-        lines.append(f"Not fitted: {_joined(left_out)}, since {reason}.")
+        lines.append(f"Not fitted: {joined_words(left_out)}, since {reason}.")
     return [*lines, "The intervals allow for these candidates, and for no others."]
-
-
-def _joined(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
