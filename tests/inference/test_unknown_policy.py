@@ -170,9 +170,15 @@ def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged)
     assert averaged.log.forced.nonzero()[0].tolist() == [0, 1, 2, 3]
 
 
-def test_minor_candidates_make_fewer_draws_and_none_is_used_twice(averaged):
+def test_minor_candidates_make_fewer_draws():
+    log = bi.simulate(PHI, [0, 0.5, 1], 300, seed=0).log
+    candidates, weights = _weighed(bi.fit(log, [with_priors("phi", world_variance=x) for x in (1, 0.02, 100)], **QUIET))
+    assert weights[0] > 0.3 > weights[1] > 0.01 > weights[2]
+    assert [found.posterior.n_draws for found in candidates] == [2000, 600, 200]
+
+
+def test_no_draw_of_a_candidate_is_used_twice(averaged):
     members = [(found.posterior, weight) for found, weight in zip(*_weighed(averaged), strict=True) if found.posterior]
-    assert {member.n_draws for member, _ in members} - {2000} == {200, 600}
     assert all(member.n_draws >= 2000 * weight for member, weight in members)
     # A chain that stays put repeats its draw, so the average may repeat only as many as its members do.
     repeats = sum(member.n_draws - _distinct(member) for member, _ in members)
