@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from common import ALONE, LIGHT, coverage_of, covered, main, repeat
+from common import ALONE, LIGHT, LIGHTEST, coverage_of, covered, main, repeat
 from priors import with_priors
 from textbook import POLICIES, learner, mabwiser_run, particle_evidence, play
 
@@ -13,6 +13,7 @@ from bayes_ilite.studies.parallel import quiet_fit
 
 ARMS, ROUNDS, UNKNOWN = 4, 1000, bi.Learner("unknown")
 SCORED = np.arange(50, ROUNDS + 1, 10)
+IN_MABWISER = ("ucb", "softmax", "greedy")
 
 
 def _log(actions):
@@ -24,37 +25,40 @@ def _textbook_run(policy, arms, rounds, rng):
     return actions[0], means[0]
 
 
-def _both_ways(seed, policy, source):
+def _fitted(seed, policy, source, stated, options):
     actions, means = source(policy, ARMS, ROUNDS, np.random.default_rng([seed, POLICIES.index(policy)]))
-    named, unknown = (
-        bi.fit(_log(actions), stated, seed=seed, **LIGHT, **ALONE) for stated in (learner(policy), UNKNOWN)
-    )
-    weights = unknown.candidates().set_index("policy")["weight"]
-    found = {f"named {name}": value for name, value in covered(named, means, SCORED).items()}
-    return found | covered(unknown, means, SCORED) | {"weight": weights[policy], "first": weights.idxmax() == policy}
+    fit = bi.fit(_log(actions), stated, seed=seed, **options, **ALONE)
+    weights = fit.candidates().set_index("policy")["weight"]
+    return covered(fit, means, SCORED) | {"weight": weights[policy], "first": weights.idxmax() == policy}
 
 
-def _table(policies, runs, source):
+def _named(policies, runs, source):
     for policy in policies:
-        table = repeat(_both_ways, runs, policy, source)
-        yield {
-            "log": policy,
-            "named": table["named coverage"].mean(),
-            "named se": table["named coverage"].sem(),
-            "named width": table["named width"].mean(),
-            **coverage_of(table),
-            **table[["width", "weight", "first"]].mean(),
-        }
+        table = repeat(_fitted, runs, policy, source, learner(policy), LIGHT)
+        yield {"log": policy, **coverage_of(table), "width": table["width"].mean()}
 
 
 def textbook_logs():
-    """K = 4, T = 1,000, true means from the prior, a first pass: 90% intervals from round 50, named and unknown."""
-    return _table(POLICIES[::-1], 100, _textbook_run)
+    """K = 4, T = 1,000, true means from the prior, a first pass: 90% intervals from round 50, with the policy named."""
+    return _named(POLICIES, 100, _textbook_run)
 
 
 def mabwiser_logs():
     """The same, on 40 logs each from MABWiser's UCB1, softmax and ε-greedy."""
-    return _table(("ucb", "softmax", "greedy"), 40, mabwiser_run)
+    return _named(IN_MABWISER, 40, mabwiser_run)
+
+
+def unknown_policy():
+    """The first 40 of each of those logs as `unknown`; then the textbook's with the prior and the world stated."""
+    cases = [
+        ("textbook", POLICIES, _textbook_run, UNKNOWN),
+        ("MABWiser", IN_MABWISER, mabwiser_run, UNKNOWN),
+        ("textbook, priors stated", POLICIES, _textbook_run, with_priors("unknown")),
+    ]
+    for case, policies, source, stated in cases:
+        for policy in policies:
+            table = repeat(_fitted, 40, policy, source, stated, LIGHTEST)
+            yield {"case": case, "log": policy, **coverage_of(table), **table[["width", "weight", "first"]].mean()}
 
 
 DESIGNS = {
@@ -117,4 +121,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    main(textbook_logs, mabwiser_logs, other_designs, evidence, cost)
+    main(textbook_logs, mabwiser_logs, unknown_policy, other_designs, evidence, cost)
