@@ -4,6 +4,7 @@ import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from common import ALONE, LIGHT, LIGHTEST, coverage_of, covered, main, repeat
 from scipy import special
 
@@ -135,7 +136,7 @@ def _reversals(rng):
 
 def _short_games(rng):
     games = [algorithms.play(algorithms.thompson(), rng.standard_normal(2), 20, rng)[0] for _ in range(30)]
-    return bi.ActionLog.from_actions(np.concatenate(games), episodes=np.repeat(np.arange(30), 20))
+    return bi.ActionLog.from_frame(pd.DataFrame({"episode": np.arange(30).repeat(20), "arm": np.concatenate(games)}))
 
 
 Q_LEARNER = bi.Learner("softmax", rewards="bernoulli", learning_rate=bi.Unknown(0.3, 3), temperature=bi.Unknown(0.2, 3))

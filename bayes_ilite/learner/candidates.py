@@ -14,7 +14,7 @@ from bayes_ilite.learner.learner import Learner, changed_fields
 from bayes_ilite.learner.policies.undecided import Undecided
 from bayes_ilite.learner.unknown import Unknown, at_median, entries_of
 from bayes_ilite.learner.values import most_on_offer, stated, variables
-from bayes_ilite.logs.data import LogData
+from bayes_ilite.logs.action_log import ActionLog
 
 # Success rates differ by far less than one reward's noise.
 _SOFTMAX_TEMPERATURE = {"gaussian": Unknown(0.3, 3), "bernoulli": Unknown(0.1, 3)}
@@ -26,7 +26,7 @@ def is_undecided(learner: Learner) -> bool:
     return isinstance(learner.parts.policy, Undecided)
 
 
-def _families(rewards: str) -> list[tuple[str, bool, dict[str, Any]]]:
+def _families(rewards: str, horizon: float | None) -> list[tuple[str, bool, dict[str, Any]]]:
     """Each one's policy; whether it goes by sample means; and its constants, which are free unless they were stated."""
     near_one, bonus_size = Unknown(1, 1.5), Unknown(0.6, 2.5)
     by_own_variance = ("ucb", True, {"temperature": bonus_size, "rate_variance": "estimated"})
@@ -39,12 +39,13 @@ def _families(rewards: str) -> list[tuple[str, bool, dict[str, Any]]]:
         ("softmax", True, {"temperature": _SOFTMAX_TEMPERATURE[rewards]}),
         ("ucb", True, {"temperature": bonus_size}),
         ("greedy", True, {"lapse": Unknown(0.4, 8), "lapse_half_life": Unknown(200, 20)}),
+        ("moss", True, {"temperature": Unknown(1, 2), "horizon": horizon}),
         # Gaussian rewards all have one variance, which the free temperature stands for.
         *[by_own_variance] * (rewards == "bernoulli"),
     ]
 
 
-def candidates_of(learner: Learner, log: LogData | None = None, first_pass: bool = True) -> list[Learner]:
+def candidates_of(learner: Learner, log: ActionLog | None = None, first_pass: bool = True) -> list[Learner]:
     """A learner with a named policy is its own only candidate. Top-two sampling is among those for a log in batches.
 
     Sample means need a `first_pass` through the arms. Without one, every candidate starts from the prior.
@@ -58,7 +59,8 @@ def candidates_of(learner: Learner, log: LogData | None = None, first_pass: bool
     beliefs, changed, members = learner.parts.beliefs, changed_fields(learner), []
     batched = log is not None and log.has_batches and most_on_offer(log.n_arms, log.offered) > 2
     top_two: list[tuple[str, bool, dict[str, Any]]] = [("top_two", False, {}), ("top_two_one_draw", False, {})]
-    for name, on_sample_means, constants in _families(learner.rewards) + top_two * batched:
+    horizon = None if log is None else float(log.pulls().sum(axis=1).max())
+    for name, on_sample_means, constants in _families(learner.rewards, horizon) + top_two * batched:
         start = _without_prior(learner) if on_sample_means and first_pass and beliefs.has_sd else learner
         # A stated lapse does not fade unless that is stated too.
         free = {} if "lapse" in changed and "lapse" in constants else constants
@@ -84,7 +86,7 @@ def with_policy(learner: Learner, policy: Any, **fields: Any) -> Learner:
     return replace(other, **{name: stated(learner)[name]})
 
 
-def one_of(learners: Sequence[Learner], log: LogData | None = None) -> Learner:
+def one_of(learners: Sequence[Learner], log: ActionLog | None = None) -> Learner:
     """A Learner whose candidates are these, and whose fields are those that they all share."""
     members = [member for learner in learners for member in candidates_of(learner, log)]
     if not members:

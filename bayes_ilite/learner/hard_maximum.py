@@ -27,7 +27,7 @@ class HardMaximum(Policy):
     def __init__(self, softness: float = SOFTNESS) -> None:
         self.softness = softness
 
-    def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
+    def index(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         raise NotImplementedError
 
     def is_optimistic(self, values: Values) -> bool:
@@ -36,14 +36,14 @@ class HardMaximum(Policy):
 
     def exactly(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         """For the simulator: ln p of the hard maximum itself, with ties split evenly."""
-        index = if_offered(values, self.index(mean, sd, pulls), -math.inf)
+        index = if_offered(values, self.index(values, mean, sd, pulls), -math.inf)
         leads = index >= index.max(axis=-1, keepdims=True) - _TIE
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
         width, seen = self.softness * situation.wander, if_offered(situation.values, situation.pulls + 0.5, 1e-6)
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
-        return self.index(mean, sd, situation.pulls) + width * xp.log(odds), width
+        return self.index(situation.values, mean, sd, situation.pulls) + width * xp.log(odds), width
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.links import link

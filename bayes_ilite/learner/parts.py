@@ -27,7 +27,7 @@ Values = Mapping[str, Any]
 PREVIOUS, UPDATES = "previous", "updates"
 # A stated base rate, or its prior's median.
 EXPECTED_RATE = "expected_rate"
-SAMPLERS = "an uncertainty-driven sampler"
+SAMPLERS, OPTIMISTS = "an uncertainty-driven sampler", "an upper confidence bound"
 
 
 class Part:

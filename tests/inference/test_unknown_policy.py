@@ -155,12 +155,12 @@ def test_several_episodes_single_out_the_policy(policy):
 
 def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged):
     table = averaged.candidates()
-    assert table["policy"].tolist() == list(textbook.POLICIES)
+    assert table["policy"].tolist() == [*textbook.POLICIES, "moss"]
     sampled = table.query("status == 'sampled'")
     np.testing.assert_allclose(sampled["weight"], special.softmax(sampled["log_evidence"]))
-    assert averaged.log_evidence() == pytest.approx(special.logsumexp(sampled["log_evidence"]) - np.log(8))
+    assert averaged.log_evidence() == pytest.approx(special.logsumexp(sampled["log_evidence"]) - np.log(9))
     picks, draws = averaged.idata.sample_stats["candidate"].to_numpy(), averaged.gap_draws([200])[:, :, 0].to_numpy()
-    np.testing.assert_allclose(np.bincount(picks.ravel(), minlength=8) / picks.size, table["weight"], atol=1e-3)
+    np.testing.assert_allclose(np.bincount(picks.ravel(), minlength=9) / picks.size, table["weight"], atol=1e-3)
     rival = int(np.abs(draws).mean(axis=(0, 1)).argmax())
     for k, row in sampled.nlargest(2, "weight").iterrows():
         alone = bi.fit(averaged.log, row.learner, seed=1, progress=False)
@@ -252,7 +252,9 @@ def test_a_listed_learner_that_needs_a_first_pass_is_ruled_out_without_one():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "algorithm", [algorithms.ucb(0.25), algorithms.fading_epsilon()], ids=["a small bonus", "a fading epsilon"]
+    "algorithm",
+    [algorithms.ucb(0.25), algorithms.moss(300), algorithms.fading_epsilon()],
+    ids=["a small bonus", "MOSS", "a fading epsilon"],
 )
 def test_the_families_cover_algorithms_with_other_constants(algorithm):
     rng = np.random.default_rng(0)
@@ -283,7 +285,7 @@ def test_stated_fields_reach_every_candidate():
     vague = bi.Unknown(2, 4)
     members = candidates_of(with_priors("unknown", prior_variance=vague, lapse=0.05, delay=2))
     assert {(member.lapse, member.delay) for member in members} == {(0.05, 2)}
-    assert [(m.prior_variance, m.world_variance) for m in members] == [(vague, "prior")] * 3 + [(math.inf, vague)] * 5
+    assert [(m.prior_variance, m.world_variance) for m in members] == [(vague, "prior")] * 3 + [(math.inf, vague)] * 6
 
 
 def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
@@ -295,7 +297,7 @@ def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
     assert main(line) == 2
     assert "--policy unknown" in capsys.readouterr().err
     assert main([*line, "--policy", "unknown"]) == 0
-    assert len(bi.load(tmp_path / "fit.nc").candidates()) == 8
+    assert len(bi.load(tmp_path / "fit.nc").candidates()) == 9
     assert main([*line, "--overwrite", "--policy", "maillard", "--prior-variance", "inf", "--world-variance", "1"]) == 0
 
 

@@ -1,8 +1,9 @@
-"""Maillard, Gumbel, softmax, greedy and UCB, a bonus, and learners without a prior, in the simulator and `replay`."""
+"""Maillard, Gumbel, softmax, greedy, UCB, MOSS, a bonus and learners without a prior, simulated and replayed."""
 
 import math
 from dataclasses import replace
 
+import algorithms
 import numpy as np
 import pytest
 import textbook
@@ -64,6 +65,15 @@ def test_the_simulator_explores_as_much_as_the_textbook_algorithm(policy):
     ours = bi.simulate(textbook.learner(policy), None, 40, arms=3, episodes=2000, seed=0).log.actions.reshape(2000, 40)
     switches = [(np.diff(actions) != 0).sum(axis=1) for actions in (ours, theirs)]
     assert abs(switches[0].mean() - switches[1].mean()) < 4 * np.sqrt((switches[0].var() + switches[1].var()) / 2000)
+
+
+@pytest.mark.parametrize("horizon", [150, None])
+def test_moss_chooses_as_the_textbook_algorithm_does(horizon):
+    run = bi.simulate(bi.Learner("moss", horizon=horizon), [0, 0.1, 0.3], 150, seed=0)
+    rounds = enumerate(zip(*history(run), strict=True), 1)
+    rng = np.random.default_rng(0)
+    theirs = [algorithms.moss(horizon or t)(pulls, sums, sums, t, rng)[0] for t, (pulls, sums) in rounds]
+    assert run.log.actions.tolist() == theirs
 
 
 @pytest.mark.parametrize("counts", [False, True])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.parts import Values
 
 
 class Greedy(HardMaximum):
@@ -10,5 +11,5 @@ class Greedy(HardMaximum):
     wording = "taking the greatest mean"
     needs_sd = False
 
-    def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
+    def index(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         return mean

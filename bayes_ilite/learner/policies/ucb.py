@@ -4,16 +4,17 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.hard_maximum import HardMaximum
-from bayes_ilite.learner.parts import Values
+from bayes_ilite.learner.parts import OPTIMISTS, Values
 
 
 class Ucb(HardMaximum):
     name = "ucb"
     wording = "the greatest upper confidence bound"
     on_sample_means = True
+    family = OPTIMISTS
 
     def is_optimistic(self, values: Values) -> bool:
         return True
 
-    def index(self, mean: Any, sd: Any, pulls: Any) -> Any:
+    def index(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         return mean + sd * xp.sqrt(2 * xp.log1p(pulls.sum(axis=-1, keepdims=True)))
