@@ -133,6 +133,31 @@ def warm():
             worker.communicate()
 
 
+# Prints the median time of check() on default fits of the logs that it is given. The first only loads the kernels.
+CHECKER = """
+import statistics, sys, timeit
+import bayes_ilite as bi
+fits = [bi.fit(bi.read_log(path), bi.Learner("thompson"), draws=300, seed=0, progress=False) for path in sys.argv[1:]]
+print(statistics.median([timeit.timeit(fit.check, number=1) for fit in fits][1:]))
+"""
+
+
+def check_cost():
+    """Seconds for check() with only the policy stated: medians over 7 Thompson logs, K = 4, true means with sd 0.4."""
+    player = bi.Learner("thompson", world_variance=0.16)
+    with checkouts() as (scratch, folders):
+        for rounds in (300, 1000, 5000):
+            paths = [scratch / f"{seed}.csv" for seed in range(8)]
+            for seed, path in enumerate(paths):
+                bi.simulate(player, None, rounds, arms=4, seed=seed).log.to_frame().to_csv(path, index=False)
+            command = [sys.executable, "-W", "ignore", "-c", CHECKER, *paths]
+            found = {
+                name: float(subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout)
+                for name, folder in folders.items()
+            }
+            yield {"rounds": rounds, **found, "ratio": found["now"] / found["earlier"]}
+
+
 def _in_new_process(scratch, folders, name, *arguments):
     """Python's time with these arguments, in one checkout. What it compiles stays in `scratch`."""
     caches = {
@@ -177,4 +202,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    main(warm, new_process, commands)
+    main(warm, check_cost, new_process, commands)
