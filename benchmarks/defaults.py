@@ -105,7 +105,11 @@ UNNAMED = {
     "ε = 20 / (20 + t)": lambda bernoulli: algorithms.fading_epsilon(),
     "perturbed history": algorithms.perturbed_history,
 }
-ONLY_FOR_RATES = {"UCB1-Tuned": lambda _: algorithms.ucb1_tuned, "KL-UCB": lambda _: algorithms.kl_ucb}
+ONLY_FOR_RATES = {
+    "UCB1": lambda _: algorithms.ucb(),
+    "UCB1-Tuned": lambda _: algorithms.ucb1_tuned,
+    "KL-UCB": lambda _: algorithms.kl_ucb,
+}
 
 
 def _unnamed(seed, name, rewards):

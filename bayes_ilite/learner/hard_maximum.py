@@ -17,6 +17,8 @@ from bayes_ilite.learner.parts import Accuracy, Parts, Policy, Situation, Values
 
 # About how far a mean wanders within a cell of the default resolution, which is √(0.05 / 6) σ.
 SOFTNESS = 0.1
+# A large bonus falls further within a cell than the mean wanders. Without more blur it is inferred too small.
+_MODEST_BONUS, _BONUS_BLUR = 5.0, 0.04
 _TIE = 1e-12
 
 
@@ -41,9 +43,11 @@ class HardMaximum(Policy):
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
-        width, seen = self.softness * situation.wander, if_offered(situation.values, situation.pulls + 0.5, 1e-6)
+        index, wander = self.index(situation.values, mean, sd, situation.pulls), situation.wander
+        width = xp.maximum(self.softness * wander, _BONUS_BLUR * (index - mean - _MODEST_BONUS * wander))
+        seen = if_offered(situation.values, situation.pulls + 0.5, 1e-6)
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
-        return self.index(situation.values, mean, sd, situation.pulls) + width * xp.log(odds), width
+        return index + width * xp.log(odds), width
 
     def log_probabilities(self, mean: Any, sd: Any, accuracy: Accuracy) -> Any:
         from bayes_ilite.learner.links import link
