@@ -28,8 +28,11 @@ def _textbook_run(policy, arms, rounds, rng):
 def _fitted(seed, policy, source, stated, options):
     actions, means = source(policy, ARMS, ROUNDS, np.random.default_rng([seed, POLICIES.index(policy)]))
     fit = bi.fit(_log(actions), stated, seed=seed, **options, **ALONE)
+    found = covered(fit, means, SCORED)
+    if stated.policy != "unknown":
+        return found
     weights = fit.candidates().set_index("policy")["weight"]
-    return covered(fit, means, SCORED) | {"weight": weights[policy], "first": weights.idxmax() == policy}
+    return found | {"weight": weights[policy], "first": weights.idxmax() == policy}
 
 
 def _named(policies, runs, source):
