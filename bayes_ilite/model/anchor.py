@@ -13,6 +13,7 @@ from scipy.special import softmax
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.laplace import Laplace, Linearised, inverse_world_root, weighed
 from bayes_ilite.model.parameters import Parameters
+from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.rough_prior import RoughPrior
 
 _NUDGE = 0.01
@@ -198,5 +199,15 @@ def _marginal_slopes(
     curvature = gram(of_log_q, weighted, epochs.epoch_episode) + gram(of_standard, of_standard, np.arange(len(group)))
     curvature += _curvature_of_known(laplace, prior, points)
     strength, axes = np.linalg.eigh(curvature - gram(absorbed, absorbed, epochs.episode))
-    axes = features.measure.T @ axes
-    return shift, stretch, gradient @ features.measure, (axes * np.maximum(strength, 0)[:, None]) @ axes.swapaxes(1, 2)
+    measure = features.measure * ~_held(problem, prior)[:, None]
+    axes = measure.T @ axes
+    return shift, stretch, gradient @ measure, (axes * np.maximum(strength, 0)[:, None]) @ axes.swapaxes(1, 2)
+
+
+def _held(problem: Problem, prior: RoughPrior) -> np.ndarray:
+    """The features that stay at their medians.
+
+    Without a prior, choices tell only the temperature over √(rate (1 − rate)). Newton's steps leave that curved ridge.
+    """
+    on_ridge = "temperature" in prior.places and not problem.parts.beliefs.has_prior
+    return (prior.features.field == "base_rate") & (on_ridge and "base_rate" not in problem.told_by_rewards)
