@@ -58,8 +58,9 @@ def fit(
         cores: How many chains run at once; by default as many as there are cores.
         target_accept: NUTS's. By default it suits the model, and a run that does not converge is lengthened or,
             if it diverged, repeated with more care.
-        resolution: The greatest relative growth of a pull count within one cell. At 0 every pull count has a
-            latent value and no floor is softened, but the approximations of hard maxima and of Bernoulli rewards stay.
+        resolution: The greatest relative growth of a pull count within one cell: by default 0.05, or 0.01 for an
+            unknown policy or an unknown bonus. At 0 every pull count has a latent value and no floor is
+            softened, but the approximations of hard maxima and of Bernoulli rewards stay.
         probability_draws: The number of draws that each logged probability is a frequency of, or 0 if
             they are exact or rounded. By default this is judged from the numbers; the Fit says how.
         use_rewards: Take the log's rewards as known. Empty ones stay hidden, as all do by default.

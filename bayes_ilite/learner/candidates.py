@@ -29,7 +29,6 @@ def is_undecided(learner: Learner) -> bool:
 def _families(rewards: str, horizon: float | None) -> list[tuple[str, bool, dict[str, Any]]]:
     """Each one's policy; whether it goes by sample means; and its constants, which are free unless they were stated."""
     near_one, bonus_size = Unknown(1, 1.5), Unknown(0.6, 2.5)
-    by_own_variance = ("ucb", True, {"temperature": bonus_size, "rate_variance": "estimated"})
     return [
         ("phi", False, {}),
         ("psi", False, {}),
@@ -40,8 +39,7 @@ def _families(rewards: str, horizon: float | None) -> list[tuple[str, bool, dict
         ("ucb", True, {"temperature": bonus_size}),
         ("greedy", True, {"lapse": Unknown(0.4, 8), "lapse_half_life": Unknown(200, 20)}),
         ("moss", True, {"temperature": Unknown(1, 2), "horizon": horizon}),
-        # Gaussian rewards all have one variance, which the free temperature stands for.
-        *[by_own_variance] * (rewards == "bernoulli"),
+        ("arcsine_ucb", True, {"temperature": bonus_size}),
     ]
 
 
@@ -65,9 +63,7 @@ def candidates_of(learner: Learner, log: ActionLog | None = None, first_pass: bo
         # A stated lapse does not fade unless that is stated too.
         free = {} if "lapse" in changed and "lapse" in constants else constants
         free = {field: value for field, value in free.items() if field not in changed}
-        if "rate_variance" in free and start.parts.beliefs.has_prior:
-            continue
-        # Some policies cannot go with a learning rate, or with stickiness.
+        # Some policies cannot go with a learning rate, with stickiness, or with these rewards.
         with suppress(UnsupportedError):
             member = with_policy(start, name, **free)
             members += [member] * (member not in members)

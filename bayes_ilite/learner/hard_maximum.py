@@ -15,10 +15,8 @@ from bayes_ilite.arrays import xp
 from bayes_ilite.learner.offers import if_offered
 from bayes_ilite.learner.parts import Accuracy, Parts, Policy, Situation, Values
 
-# About how far a mean wanders within a cell of the default resolution, which is √(0.05 / 6) σ.
+# About how far a mean wanders within a cell of resolution 0.05, which is √(0.05 / 6) σ.
 SOFTNESS = 0.1
-# A large bonus falls further within a cell than the mean wanders. Without more blur it is inferred too small.
-_MODEST_BONUS, _BONUS_BLUR = 5.0, 0.04
 _TIE = 1e-12
 
 
@@ -43,8 +41,7 @@ class HardMaximum(Policy):
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
-        index, wander = self.index(situation.values, mean, sd, situation.pulls), situation.wander
-        width = xp.maximum(self.softness * wander, _BONUS_BLUR * (index - mean - _MODEST_BONUS * wander))
+        index, width = self.index(situation.values, mean, sd, situation.pulls), self.softness * situation.wander
         seen = if_offered(situation.values, situation.pulls + 0.5, 1e-6)
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
         return index + width * xp.log(odds), width

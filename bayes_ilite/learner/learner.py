@@ -42,9 +42,9 @@ class Learner:
 
     Args:
         policy: "thompson", "top_two", "top_two_one_draw", "exploration", "softmax" or "greedy"; "maillard", "gumbel",
-            "ucb" or "moss", which use sample means unless a prior is stated; a link for v-LITE sampling: "phi", "psi",
-            "logistic", "laplace", a Student t such as "t3", or a frozen SciPy distribution; your own function of
-            (mean, sd); or "unknown", for `fit` to average over policies.
+            "ucb", "arcsine_ucb" or "moss", which use sample means unless a prior is stated; a link for v-LITE
+            sampling: "phi", "psi", "logistic", "laplace", a Student t such as "t3", or a frozen SciPy distribution;
+            your own function of (mean, sd); or "unknown", for `fit` to average over policies.
     """
 
     policy: Any

@@ -15,8 +15,6 @@ from bayes_ilite.compiled.jit import Actions, IndexMatrix, Indices, MarkMatrix, 
 from bayes_ilite.errors import InputError
 from bayes_ilite.logs.action_log import ActionLog
 
-DEFAULT_RESOLUTION = 0.05
-
 
 @dataclass(frozen=True, eq=False)
 class Epochs:

@@ -10,7 +10,7 @@ from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.reading.arms import rounding_unit
-from bayes_ilite.model.epochs import DEFAULT_RESOLUTION, Epochs
+from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.evidence import Evidence, capped, drawn, rounding_exposure
 from bayes_ilite.model.grain import Grain
 from bayes_ilite.model.logged import from_probabilities
@@ -44,7 +44,7 @@ def gather_evidence(
     rounded = learner.allocation == "rounded"
     if rounded and log.counts is None and log.n_batches == len(log.actions):
         raise InputError("allocation='rounded' needs batches: give the log a batch column or a batch_size")
-    resolution = 0.0 if rounded else DEFAULT_RESOLUTION if resolution is None else float(resolution)
+    resolution = 0.0 if rounded else grain.default_resolution if resolution is None else float(resolution)
     return choices_in(grain.epochs(log, free, learner.delay, resolution), log, learner)
 
 

@@ -7,11 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_ilite.errors import InputError, UnsupportedError
+from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.learner.values import stated, uncertain
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.ledger import Ledger, checked_rewards
 from bayes_ilite.model.entries import entry_epochs
 from bayes_ilite.model.epochs import Epochs, find_epochs, split_by_previous
+
+_RESOLUTION, _FOR_AN_OPTIMIST = 0.05, 0.01
+
+
+def default_resolution(learner: Learner, has_rivals: bool) -> float:
+    """An optimist's bonus falls within a cell. So wide cells understate its evidence, and a bonus that is inferred."""
+    policy, infers_bonus = learner.parts.policy, bool({"temperature", "bonus"} & set(uncertain(learner)))
+    is_optimist = isinstance(policy, HardMaximum) and policy.is_optimistic(stated(learner))
+    return _FOR_AN_OPTIMIST if is_optimist and (has_rivals or infers_bonus) else _RESOLUTION
 
 
 def needs_entries(learner: Learner) -> bool:
@@ -24,6 +35,7 @@ class Grain(NamedTuple):
     by_entry: bool = False
     with_rewards: bool = False
     by_previous: bool = False
+    default_resolution: float = _RESOLUTION
 
     @classmethod
     def of(cls, log: ActionLog, learners: Sequence[Learner], use_rewards: bool) -> "Grain":
@@ -39,7 +51,9 @@ class Grain(NamedTuple):
             checked_rewards(log, log.rewards, learners[0].rewards == "bernoulli", may_be_empty=True)
         known = use_rewards and bool(Ledger.of(log, log.rewards).known.any())
         by_entry = known or any(map(needs_entries, learners))
-        return cls(by_entry, known, any(learner.parts.sees_previous for learner in learners))
+        by_previous = any(learner.parts.sees_previous for learner in learners)
+        resolution = min(default_resolution(learner, has_rivals=len(learners) > 1) for learner in learners)
+        return cls(by_entry, known, by_previous, resolution)
 
     def require_support(self, learner: Learner, log: ActionLog, evidence: str) -> None:
         learner.parts.require_rounds(log.has_batches or log.counts is not None)

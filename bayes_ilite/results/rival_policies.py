@@ -11,6 +11,7 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import as_given, unknowns
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.model.grain import default_resolution
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import pose
 from bayes_ilite.model.rivals import rivals_on
@@ -31,10 +32,12 @@ def log_odds_against(log: ActionLog, learner: Learner, use_rewards: bool) -> lis
     learner = replace(learner, **pooled)
     undecided = with_policy(learner, "unknown", **{name: FIELDS[name].default for name in _POLICYS_CONSTANTS})
     log, members = rivals_on(log, undecided, [learner])
+    # Wide cells are quicker, and can only count against a rival.
+    resolution = default_resolution(learner, has_rivals=True)
 
     def evidence(member: Learner) -> float:
         try:
-            problem = pose(log, member, "actions", None, None, use_rewards, others=members)
+            problem = pose(log, member, "actions", resolution, None, use_rewards, others=members)
         except InputError:
             return math.nan
         found = screen(Coordinates(problem, {}))

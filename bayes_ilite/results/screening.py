@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
+from bayes_ilite.learner.hard_maximum import HardMaximum
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
 from bayes_ilite.model.bending import log_marginal
 from bayes_ilite.model.gathering import choices_in
@@ -31,7 +31,8 @@ def screen(coordinates: Coordinates) -> Screened:
         at_most = _with_the_best_leaders(problem)
         # Before the fact, each arm was about as likely to lead.
         return Screened(at_most - len(problem.evidence.updates.epoch) * np.log(problem.log.n_arms), at_most)
-    rough, shortfall = _by_laplace(coordinates), _SHORTFALL_AT_A_WALL if is_walled(parts, problem.known) else _SHORTFALL
+    rough, is_hard = _by_laplace(coordinates), isinstance(parts.policy, HardMaximum)
+    shortfall = _SHORTFALL_AT_A_WALL if is_hard else _SHORTFALL
     at_most = rough + shortfall * problem.epochs.n_world
     # Laplace's method falls further short with every change of leader.
     if isinstance(parts.policy, HardMaximum) and not parts.policy.is_optimistic(problem.known):

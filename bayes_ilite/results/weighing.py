@@ -56,10 +56,8 @@ def labels_of(learners: Sequence[Learner]) -> list[str]:
 
 
 def _name(learner: Learner) -> str:
-    name = learner.parts.policy.name
-    if _only_shows_the_leader(learner) and "lapse" in stated(learner):
-        return "epsilon-greedy"
-    return "variance-aware ucb" if name == "ucb" and learner.rate_variance == "estimated" else name
+    explores = _only_shows_the_leader(learner) and "lapse" in stated(learner)
+    return "epsilon-greedy" if explores else learner.parts.policy.name
 
 
 def doubts(average: Average) -> list[str]:

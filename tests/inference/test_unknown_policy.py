@@ -18,11 +18,14 @@ import bayes_ilite as bi
 from bayes_ilite.cli.main import main
 from bayes_ilite.inference import averaging
 from bayes_ilite.learner.candidates import candidates_of
+from bayes_ilite.model.precondition import Coordinates
+from bayes_ilite.model.problem import pose
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.bridge_sampling import log_integral
-from bayes_ilite.results.screening import Screened
+from bayes_ilite.results.screening import Screened, screen
 
 PHI, UNKNOWN = with_priors("phi"), with_priors("unknown")
+VAGUE = bi.Unknown(0.6, 2.5)
 QUIET = {"seed": 0, "progress": False}
 LIGHT = {"draws": 300, "tune": 100, **QUIET}
 # With the least draws, no candidate is sampled twice.
@@ -261,6 +264,28 @@ def test_the_families_cover_algorithms_with_other_constants(algorithm):
     runs = [algorithms.play(algorithm, rng.standard_normal(3), 300, rng) for _ in range(12)]
     coverage = [algorithms.coverage(bi.fit(bi.ActionLog.from_actions(a), UNKNOWN, **LIGHTEST), m) for a, m in runs]
     assert np.mean(coverage) + 2.5 * stats.sem(coverage) > 0.8
+
+
+@pytest.mark.slow
+def test_the_size_of_a_large_bonus_is_inferred_to_within_a_fifth():
+    """The softened maximum leaves some bias. At a resolution of 0.05 the bonus is 40% too small."""
+    rng, learner = np.random.default_rng(0), bi.Learner("ucb", rewards="bernoulli", base_rate=0.3, temperature=VAGUE)
+    runs = [algorithms.play(algorithms.ucb(2), rng.uniform(0.2, 0.4, 3), 600, rng, True)[0] for _ in range(8)]
+    fits = (bi.fit(bi.ActionLog.from_actions(actions), learner, **LIGHTEST) for actions in runs)
+    errors = [np.log(fit.idata["posterior"]["temperature"].to_numpy() / 2).mean() for fit in fits]
+    assert abs(np.mean(errors)) + 3 * stats.sem(errors) < np.log(1.2)
+
+
+def test_screening_keeps_ucb_when_its_bonus_and_the_base_rate_are_both_free():
+    """The temperature can undo the base rate, so freeing that should cost next to no evidence."""
+    rng, free = np.random.default_rng(0), bi.Learner("ucb", rewards="bernoulli", temperature=VAGUE)
+    for _ in range(4):
+        log = bi.ActionLog.from_actions(algorithms.play(algorithms.ucb(), [0.2, 0.3, 0.4], 600, rng, True)[0])
+        unstated, stated = (
+            screen(Coordinates(pose(log, learner, "actions", None, None, False), {}))
+            for learner in (free, replace(free, base_rate=0.5))
+        )
+        assert unstated.rough > stated.rough - 1
 
 
 def test_a_stuck_candidate_fails_the_average_though_it_has_little_weight(averaged):

@@ -76,6 +76,17 @@ def test_moss_chooses_as_the_textbook_algorithm_does(horizon):
     assert run.log.actions.tolist() == theirs
 
 
+def test_arcsine_ucb_takes_the_greatest_bound_on_that_scale():
+    run = bi.simulate(bi.Learner("arcsine_ucb", rewards="bernoulli"), [0.05, 0.2, 0.3], 300, seed=0)
+    pulls, sums = (x[3:] for x in history(run))
+    bonus = np.sqrt(2 * np.log(np.arange(4, 301))[:, None] / pulls)
+    index = np.arcsin(np.sqrt((4 * sums + 1) / (4 * pulls + 2))) + bonus
+    np.testing.assert_allclose(index[np.arange(297), run.log.actions[3:]], index.max(axis=1))
+    for fields in ({}, {"rewards": "bernoulli", "prior_successes": 2}):
+        with pytest.raises(bi.InputError, match="rewards='bernoulli', with no prior"):
+            bi.Learner("arcsine_ucb", **fields)
+
+
 @pytest.mark.parametrize("counts", [False, True])
 def test_a_first_batch_is_shared_among_the_untried_arms(counts):
     learner = bare("ucb")
