@@ -14,7 +14,7 @@ _WITH_A_WARP = 0.92
 # Chains are lengthened to give this many times the ESS that they need, within a limit.
 _MARGIN, _MOST_LENGTHENED = 1.4, 6
 # Longer chains are cheap for a model with so few latent values and gradients a draw, up to this many times in all.
-_FEW_SLOTS, _LONG_PATH, _MOST_THINNED = 500, 200, 18
+_FEW_SLOTS, _LONG_PATH, _MOST_THINNED = 500, 200, 30
 
 
 def usual_accept(problem: Problem) -> float:
