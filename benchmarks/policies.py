@@ -52,16 +52,10 @@ def mabwiser_logs():
 
 
 def unknown_policy():
-    """The first 40 of each of those logs as `unknown`; then the textbook's with the prior and the world stated."""
-    cases = [
-        ("textbook", POLICIES, _textbook_run, UNKNOWN),
-        ("MABWiser", IN_MABWISER, mabwiser_run, UNKNOWN),
-        ("textbook, priors stated", POLICIES, _textbook_run, with_priors("unknown")),
-    ]
-    for case, policies, source, stated in cases:
-        for policy in policies:
-            table = repeat(_fitted, 40, policy, source, stated, LIGHTEST)
-            yield {"case": case, "log": policy, **coverage_of(table), **table[["width", "weight", "first"]].mean()}
+    """The first 40 of each of the textbook's logs, fitted as `unknown` with nothing stated."""
+    for policy in POLICIES:
+        table = repeat(_fitted, 40, policy, _textbook_run, UNKNOWN, LIGHTEST)
+        yield {"log": policy, **coverage_of(table), **table[["width", "weight", "first"]].mean()}
 
 
 DESIGNS = {

@@ -37,9 +37,11 @@ def _families(rewards: str, horizon: float | None) -> list[tuple[str, bool, dict
         ("gumbel", True, {"temperature": near_one}),
         ("softmax", True, {"temperature": _SOFTMAX_TEMPERATURE[rewards]}),
         ("ucb", True, {"temperature": bonus_size}),
-        ("greedy", True, {"lapse": Unknown(0.4, 8), "lapse_half_life": Unknown(200, 20)}),
+        ("greedy", True, {"lapse": Unknown(0.1, 3)}),
         ("moss", True, {"temperature": Unknown(1, 2), "horizon": horizon}),
         ("arcsine_ucb", True, {"temperature": bonus_size}),
+        # A fixed ε is small, and one that fades starts large. One prior over both would be too thin for either.
+        ("greedy", True, {"lapse": Unknown(0.8, 6), "lapse_half_life": Unknown(30, 6)}),
     ]
 
 

@@ -158,12 +158,12 @@ def test_several_episodes_single_out_the_policy(policy):
 
 def test_the_average_is_its_candidates_in_proportion_to_their_evidence(averaged):
     table = averaged.candidates()
-    assert table["policy"].tolist() == [*textbook.POLICIES, "moss"]
+    assert table["policy"].tolist() == [*textbook.POLICIES, "moss", "fading greedy"]
     sampled = table.query("status == 'sampled'")
     np.testing.assert_allclose(sampled["weight"], special.softmax(sampled["log_evidence"]))
-    assert averaged.log_evidence() == pytest.approx(special.logsumexp(sampled["log_evidence"]) - np.log(9))
+    assert averaged.log_evidence() == pytest.approx(special.logsumexp(sampled["log_evidence"]) - np.log(10))
     picks, draws = averaged.idata.sample_stats["candidate"].to_numpy(), averaged.gap_draws([200])[:, :, 0].to_numpy()
-    np.testing.assert_allclose(np.bincount(picks.ravel(), minlength=9) / picks.size, table["weight"], atol=1e-3)
+    np.testing.assert_allclose(np.bincount(picks.ravel(), minlength=10) / picks.size, table["weight"], atol=1e-3)
     rival = int(np.abs(draws).mean(axis=(0, 1)).argmax())
     for k, row in sampled.nlargest(2, "weight").iterrows():
         alone = bi.fit(averaged.log, row.learner, seed=1, progress=False)
@@ -322,7 +322,7 @@ def test_named_fits_and_the_command_lead_to_unknown(fit, tmp_path, capsys):
     assert main(line) == 2
     assert "--policy unknown" in capsys.readouterr().err
     assert main([*line, "--policy", "unknown"]) == 0
-    assert len(bi.load(tmp_path / "fit.nc").candidates()) == 9
+    assert len(bi.load(tmp_path / "fit.nc").candidates()) == 10
     assert main([*line, "--overwrite", "--policy", "maillard", "--prior-variance", "inf", "--world-variance", "1"]) == 0
 
 
