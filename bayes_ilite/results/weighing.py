@@ -25,7 +25,7 @@ _MOST_STANDARD_ERROR = 1.0
 def candidate_table(candidates: Sequence[Candidate]) -> pd.DataFrame:
     converged = [not found.trouble if found.status == SAMPLED else None for found in candidates]
     columns = {
-        "policy": [_fading(found.learner) + found.learner.parts.policy.name for found in candidates],
+        "policy": [_policy(found.learner) for found in candidates],
         "learner": [found.learner for found in candidates],
         "weight": weights_of(candidates),
         "log_evidence": [float(found.log_evidence) for found in candidates],
@@ -57,12 +57,12 @@ def labels_of(learners: Sequence[Learner]) -> list[str]:
 
 def _name(learner: Learner) -> str:
     explores = _only_shows_the_leader(learner) and "lapse" in stated(learner)
-    return _fading(learner) + ("epsilon-greedy" if explores else learner.parts.policy.name)
+    return "epsilon-greedy" if explores and learner.lapse_half_life is None else _policy(learner)
 
 
-def _fading(learner: Learner) -> str:
-    """What tells the two kinds of ε-greedy apart."""
-    return "fading " * (_only_shows_the_leader(learner) and learner.lapse_half_life is not None)
+def _policy(learner: Learner) -> str:
+    fades = _only_shows_the_leader(learner) and learner.lapse_half_life is not None
+    return "fading " * fades + learner.parts.policy.name
 
 
 def doubts(average: Average) -> list[str]:
