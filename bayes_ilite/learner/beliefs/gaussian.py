@@ -132,6 +132,7 @@ class Gaussian(Beliefs):
             f"The variance of the arms' true means is {words['world_variance']}."
             if "world_variance" in words
             else "The arms' true means are like draws from that prior.",
-            *[f"Any two have a correlation of {words.get('world_correlation')}."] * ("world_correlation" in words),
+            *[f"Any two true means have a correlation of {words.get('world_correlation')}."]
+            * ("world_correlation" in words),
             *[f"They are centred on a value that is {words.get('world_mean')}."] * ("world_mean" in words),
         ]
