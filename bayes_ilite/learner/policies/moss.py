@@ -8,19 +8,14 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.fields import POSITIVE, Number
-from bayes_ilite.learner.hard_maximum import HardMaximum
-from bayes_ilite.learner.parts import OPTIMISTS, Values
+from bayes_ilite.learner.parts import Values
+from bayes_ilite.learner.policies.ucb import Ucb
 
 
-class Moss(HardMaximum):
+class Moss(Ucb):
     name = "moss"
     wording = "the greatest upper confidence bound of MOSS"
     fields = (Number("horizon", None, "the pulls that moss plans for (default: those so far)", POSITIVE),)
-    on_sample_means = True
-    family = OPTIMISTS
-
-    def is_optimistic(self, values: Values) -> bool:
-        return True
 
     def index(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
         horizon = values["horizon"] if "horizon" in values else 1 + pulls.sum(axis=-1, keepdims=True)
