@@ -278,7 +278,8 @@ def test_the_size_of_a_large_bonus_is_inferred_to_within_a_fifth():
 
 def test_screening_keeps_ucb_when_its_bonus_and_the_base_rate_are_both_free():
     """The temperature can undo the base rate, so freeing that should cost next to no evidence."""
-    rng, free = np.random.default_rng(0), bi.Learner("ucb", rewards="bernoulli", temperature=VAGUE)
+    rng = np.random.default_rng(0)
+    free = bi.Learner("ucb", rewards="bernoulli", temperature=VAGUE, base_rate=bi.Unknown(0.5, 10))
     for _ in range(4):
         log = bi.ActionLog.from_actions(algorithms.play(algorithms.ucb(), [0.2, 0.3, 0.4], 600, rng, True)[0])
         unstated, stated = (
