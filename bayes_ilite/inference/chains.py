@@ -20,6 +20,8 @@ from bayes_ilite.results.arviz_compat import arviz
 # nutpie 0.16.8 keeps every position and gradient of a run, though it is told not to.
 _VALUES_A_RUN = 1_500_000
 _START_WITHIN = 3.0
+# In log density, for each coordinate. A start costs a standard normal 1.5 of this, and a typical draw 0.5.
+_DEEPEST_START = 10.0
 
 
 class Target(NamedTuple):
@@ -33,7 +35,12 @@ class Target(NamedTuple):
     centre: np.ndarray
 
     def start(self, seed: int) -> np.ndarray:
-        return self.centre + np.random.default_rng(seed).uniform(-_START_WITHIN, _START_WITHIN, len(self.centre))
+        """Nearer if need be. Where the whitening has broken down, a chain would never find its way back."""
+        move = np.random.default_rng(seed).uniform(-_START_WITHIN, _START_WITHIN, len(self.centre))
+        density = self.make_density()
+        lowest = density(self.centre, 1.0)[0] - _DEEPEST_START * len(move)
+        starts = (self.centre + share * move for share in 0.8 ** np.arange(14))
+        return next((start for start in starts if density(start, 1.0)[0] >= lowest), self.centre + move)
 
 
 class Plan(NamedTuple):

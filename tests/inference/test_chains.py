@@ -81,6 +81,16 @@ def test_chains_start_further_apart_than_a_whitened_posterior_is_wide():
     assert np.std([target_of(normals, 50).start(seed) for seed in range(20)], axis=0).min() > 1
 
 
+def test_chains_do_not_start_where_the_density_has_collapsed():
+    def steep_beyond_2(position):
+        value, gradient = normals(position)
+        return value - 1e6 * np.sum(np.maximum(np.abs(position) - 2, 0) ** 2), gradient
+
+    starts = np.array([target_of(steep_beyond_2, 50).start(seed) for seed in range(20)])
+    assert np.abs(starts).max() < 2.1
+    assert starts.std() > 1
+
+
 def test_a_normal_takes_three_steps_a_draw_whatever_its_dimension():
     """Plain leapfrog would take 15 or 31 here."""
     statistics = Chains(target_of(normals, 5000), Plan(1, 100, 200, 0.8), 0, 1, False).statistics
