@@ -9,6 +9,7 @@ from bayes_ilite.errors import InputError, UnsupportedError
 from bayes_ilite.inference import care
 from bayes_ilite.inference.job import Job
 from bayes_ilite.inference.target import Sampled
+from bayes_ilite.learner.hard_maximum import is_walled
 from bayes_ilite.learner.learner import Learner
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.model.build import blueprint_of, model_for
@@ -73,6 +74,10 @@ def average(
         bar.set_description_str(f"Fitting {label}", refresh=False)
         for fit in job.attempts(Sampled(model, blueprint_of(model))):
             candidate = as_candidate(fit, log_evidence(fit.posterior, coordinates[k]))
+            if candidate.trouble and not is_walled(job.problem.parts, job.problem.known):
+                # A stuck chain drags the estimate far down, which must not make its candidate look unimportant.
+                shortfall = screened[k].rough - candidate.log_evidence
+                candidate = candidate._replace(standard_error=max(candidate.standard_error, shortfall / 2))
             if not (candidate.trouble and matters(candidate, rivals_of(k))):
                 break
             attempt = fit.posterior.record.attempts + 1

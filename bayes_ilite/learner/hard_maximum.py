@@ -13,10 +13,10 @@ from typing import Any
 
 from bayes_ilite.arrays import xp
 from bayes_ilite.learner.offers import if_offered
-from bayes_ilite.learner.parts import Accuracy, Parts, Policy, Situation, Values
+from bayes_ilite.learner.parts import CELLS_SOFTNESS, Accuracy, Parts, Policy, Situation, Values
 
-# About how far a mean wanders within a cell of resolution 0.05, which is √(0.05 / 6) σ.
-SOFTNESS = 0.1
+# About how far a mean wanders within a cell of resolution 0.05, which is √(0.05 / 6) σ; and within one of 0.01.
+SOFTNESS, IN_FINE_CELLS = 0.1, 0.04
 _TIE = 1e-12
 
 
@@ -24,7 +24,8 @@ class HardMaximum(Policy):
     invertible = False
     target_accept = 0.9
 
-    def __init__(self, softness: float = SOFTNESS) -> None:
+    def __init__(self, softness: float | None = None) -> None:
+        """By default the softness suits the cells."""
         self.softness = softness
 
     def index(self, values: Values, mean: Any, sd: Any, pulls: Any) -> Any:
@@ -41,7 +42,8 @@ class HardMaximum(Policy):
         return xp.where(leads, -xp.log(leads.sum(axis=-1, keepdims=True)), -math.inf)
 
     def sees(self, mean: Any, sd: Any, situation: Situation) -> tuple[Any, Any]:
-        index, width = self.index(situation.values, mean, sd, situation.pulls), self.softness * situation.wander
+        softness = self.softness or situation.values.get(CELLS_SOFTNESS, SOFTNESS)
+        index, width = self.index(situation.values, mean, sd, situation.pulls), softness * situation.wander
         seen = if_offered(situation.values, situation.pulls + 0.5, 1e-6)
         odds = seen / (seen.sum(axis=-1, keepdims=True) - seen)
         return index + width * xp.log(odds), width
@@ -50,6 +52,10 @@ class HardMaximum(Policy):
         from bayes_ilite.learner.links import link
 
         return link("logistic").log_shares(mean, sd, accuracy.tolerance)
+
+
+def is_optimist(parts: Parts, values: Values) -> bool:
+    return isinstance(parts.policy, HardMaximum) and parts.policy.is_optimistic(values)
 
 
 def is_walled(parts: Parts, values: Values) -> bool:

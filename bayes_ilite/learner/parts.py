@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from bayes_ilite.learner.links import Link
 
 Values = Mapping[str, Any]
-PREVIOUS, UPDATES = "previous", "updates"
+PREVIOUS, UPDATES, CELLS_SOFTNESS = "previous", "updates", "softness"
 # A stated base rate, or its prior's median.
 EXPECTED_RATE = "expected_rate"
+# How far a latent value lies beyond the rates that are possible.
+OVERSHOOT = "overshoot"
 SAMPLERS, OPTIMISTS = "an uncertainty-driven sampler", "an upper confidence bound"
 
 
@@ -138,6 +140,10 @@ class Beliefs(Part):
         """The sums of rewards that these latent values stand for."""
         raise NotImplementedError
 
+    def overshoot(self, values: Values, pulls: Any, latent: Any) -> Any:
+        """How much of each latent value `sums_at` cuts off."""
+        return 0 * latent
+
     def at_latent(self, values: Values, pulls: Any, latent: Any) -> tuple[Any, Any]:
         return self.after(values, pulls, self.sums_at(values, pulls, latent))
 
@@ -209,6 +215,8 @@ class Policy(Part):
     picks_a_draw = 1
     # Whether the literature's form of it has no prior, as it then has here unless one is stated.
     on_sample_means = False
+    # Whether its choices would be the same at any base rate, were it not for the ends of the scale.
+    stabilises_variance = False
     needs_sd = True
 
     @classmethod

@@ -38,9 +38,8 @@ class Cells(Hidden):
         return self.latent(self.prior.colour(standard))
 
     def tallies(self, latent: Any, epochs: Any = slice(None)) -> Tallies:
-        values = self.values(epochs)
         pulls = data(self.setting.epoch_pulls[(epochs, None) if self.by_draw else epochs], self.beside)
-        return Tallies(values, pulls, self.setting.learner.parts.beliefs.sums_at(values, pulls, latent))
+        return self.setting.tallies_at(self.values(epochs), pulls, latent)
 
     def stored(self, standard: np.ndarray) -> np.ndarray:
         """The latent values, from which results/bridge.py fills in every pull count."""

@@ -22,7 +22,7 @@ class Epochs:
 
     The cells of an episode are ordered by their last epoch. An arm with no pulls uses its true mean's slot.
     `by_entry`, the cells are instead the entries of entries.py, and `with_rewards` some rewards are known.
-    Epochs that are split by the `previous` arm share their first row.
+    Epochs that are split by the `previous` arm share their first row. Those `for_an_optimist` are finer by default.
     """
 
     first_row: np.ndarray
@@ -34,6 +34,7 @@ class Epochs:
     previous: np.ndarray | None = None
     by_entry: bool = False
     with_rewards: bool = False
+    for_an_optimist: bool = False
 
     @cached_property
     def n_world(self) -> int:

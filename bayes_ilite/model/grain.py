@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_ilite.errors import InputError, UnsupportedError
-from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.beliefs.sample_means import SampleRates
+from bayes_ilite.learner.hard_maximum import is_optimist
 from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.learner.unknown import Unstated
 from bayes_ilite.learner.values import stated, uncertain
 from bayes_ilite.logs.action_log import ActionLog
 from bayes_ilite.logs.ledger import Ledger, checked_rewards
@@ -20,9 +22,20 @@ _RESOLUTION, _FOR_AN_OPTIMIST = 0.05, 0.01
 
 def default_resolution(learner: Learner, has_rivals: bool) -> float:
     """An optimist's bonus falls within a cell. So wide cells understate its evidence, and a bonus that is inferred."""
-    policy, infers_bonus = learner.parts.policy, bool({"temperature", "bonus"} & set(uncertain(learner)))
-    is_optimist = isinstance(policy, HardMaximum) and policy.is_optimistic(stated(learner))
-    return _FOR_AN_OPTIMIST if is_optimist and (has_rivals or infers_bonus) else _RESOLUTION
+    is_fine = is_optimist(learner.parts, stated(learner)) and (has_rivals or _infers_bonus(learner))
+    return _FOR_AN_OPTIMIST if is_fine else _RESOLUTION
+
+
+def _infers_bonus(learner: Learner) -> bool:
+    return bool({"temperature", "bonus"} & set(uncertain(learner)))
+
+
+def _confounds_bonus(learner: Learner) -> bool:
+    """Then only the model's approximations would decide the base rate, and with it the size of every gap."""
+    parts, values = learner.parts, stated(learner)
+    on_rates = type(parts.beliefs) is SampleRates and not parts.policy.stabilises_variance
+    unstated = isinstance(values.get("base_rate"), Unstated)
+    return on_rates and unstated and is_optimist(parts, values) and _infers_bonus(learner)
 
 
 def needs_entries(learner: Learner) -> bool:
@@ -62,6 +75,11 @@ class Grain(NamedTuple):
                 raise UnsupportedError(
                     f"the fit does not support {name} together with use_rewards, forgetting or world_drift"
                 )
+        if _confounds_bonus(learner) and not self.with_rewards:
+            raise UnsupportedError(
+                "the choices cannot tell the size of a bonus on success rates from the base rate; "
+                "state base_rate, which only the policy 'arcsine_ucb' can do without"
+            )
         if learner.parts.sees_previous and evidence == "probabilities":
             raise UnsupportedError("the fit does not support stickiness with evidence='probabilities'; use 'actions'")
 
@@ -71,7 +89,8 @@ class Grain(NamedTuple):
             found = entry_epochs(log, Ledger.of(log, log.rewards if self.with_rewards else None), evidence, delay)
         else:
             found = find_epochs(log, evidence, delay, resolution)
-        found = replace(found, by_entry=self.by_entry, with_rewards=self.with_rewards)
+        is_fine = self.default_resolution == _FOR_AN_OPTIMIST and not self.by_entry
+        found = replace(found, by_entry=self.by_entry, with_rewards=self.with_rewards, for_an_optimist=is_fine)
         return (
             split_by_previous(found, log, evidence)
             if self.by_previous and log.counts is None and not log.has_batches

@@ -12,7 +12,7 @@ import numpy as np
 from bayes_ilite.arrays import xp
 from bayes_ilite.compiled.data import data
 from bayes_ilite.learner.offers import offering
-from bayes_ilite.learner.parts import EXPECTED_RATE, PREVIOUS, UPDATES, Values, WorldPrior
+from bayes_ilite.learner.parts import CELLS_SOFTNESS, EXPECTED_RATE, PREVIOUS, UPDATES, Values, WorldPrior
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.paths import Paths
 
@@ -114,6 +114,7 @@ class Hidden:
             values[UPDATES] = data(setting.epoch_updates[rows][..., None], self.beside, (1,))
         if "base_rate" in setting.known:
             values[EXPECTED_RATE] = data(setting.known["base_rate"], self.beside, (0,))
+        values[CELLS_SOFTNESS] = setting.softness
         offered = log.layout.offered_at(setting.epochs.first_row)
         return offering(values, None if offered is None else data(offered[rows], self.beside))
 

@@ -10,11 +10,11 @@ import numpy as np
 from bayes_ilite import limits
 from bayes_ilite.compiled.data import data
 from bayes_ilite.errors import InputError, UnsupportedError
-from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.hard_maximum import IN_FINE_CELLS, SOFTNESS, HardMaximum, is_optimist
 from bayes_ilite.learner.hierarchy import Hierarchy
 from bayes_ilite.learner.learner import Learner
-from bayes_ilite.learner.parts import Accuracy, Parts
-from bayes_ilite.learner.values import known_values, most_on_offer, stated, uncertain, with_wide_priors
+from bayes_ilite.learner.parts import OVERSHOOT, Accuracy, Parts, Values
+from bayes_ilite.learner.values import known_values, left_open, most_on_offer, stated, uncertain, with_wide_priors
 from bayes_ilite.logs.action_log import ActionLog, require_log
 from bayes_ilite.logs.ledger import Ledger, Recall
 from bayes_ilite.model.cells import Cells, cell_paths
@@ -23,7 +23,7 @@ from bayes_ilite.model.epochs import Epochs
 from bayes_ilite.model.evidence import Evidence, least_shares, soften_floor
 from bayes_ilite.model.gathering import gather_evidence
 from bayes_ilite.model.grain import Grain
-from bayes_ilite.model.hidden import Hidden
+from bayes_ilite.model.hidden import Hidden, Tallies
 from bayes_ilite.model.parameters import BY_SUBJECT, SHARED, Parameter, Parameters, Source
 from bayes_ilite.model.paths import Paths
 from bayes_ilite.model.ruling_out import require_one_arm_a_batch, without_opening
@@ -51,6 +51,12 @@ class Setting:
         plain, layout = Hierarchy.of(self.learner, self.log.arms), self.log.layout
         levels = {name: layout.condition(by).levels for name in plain.priors if (by := plain.condition(name))}
         return replace(plain, subjects=layout.n_subjects, levels=levels)
+
+    @cached_property
+    def softness(self) -> float:
+        """Of a hard maximum. More than its cells need would cost an optimist enough evidence for softmax to win."""
+        is_fine = self.epochs.for_an_optimist and is_optimist(self.learner.parts, stated(self.learner))
+        return IN_FINE_CELLS if is_fine else SOFTNESS
 
     @cached_property
     def cell_paths(self) -> Paths:
@@ -99,6 +105,14 @@ class Setting:
         """The parts' `values`, with a row for each of these episodes; for a graph, if `beside` is in one."""
         known = {name: data(value, beside, (0,) * (len(value) == 1)) for name, value in self.known.items()}
         return known | {name: parameter.at(self.log, episodes) for name, parameter in parameters.items()}
+
+    def tallies_at(self, values: Values, pulls: Any, latent: Any) -> Tallies:
+        """From the latent values of cells."""
+        parts = self.learner.parts
+        if parts.policy.stabilises_variance and "base_rate" in left_open(self.learner):
+            # Real outcomes tie, and normal ones do so only at the ends. That alone would drive the base rate there.
+            values = {**values, OVERSHOOT: parts.beliefs.overshoot(values, pulls, latent)}
+        return Tallies(values, pulls, parts.beliefs.sums_at(values, pulls, latent))
 
     def under(self, parameters: Parameters, beside: Any = None, by_draw: bool = False) -> Hidden:
         return (Entries if self.epochs.by_entry else Cells)(self, parameters, beside, by_draw)

@@ -5,10 +5,11 @@ from typing import Any
 
 from bayes_ilite.learner.candidates import is_undecided
 from bayes_ilite.learner.fields import holds_variable
-from bayes_ilite.learner.hard_maximum import SOFTNESS, HardMaximum
-from bayes_ilite.learner.learner import Learner, changed_fields
+from bayes_ilite.learner.hard_maximum import HardMaximum
+from bayes_ilite.learner.learner import changed_fields
 from bayes_ilite.learner.unknown import Unknown, Unstated
 from bayes_ilite.learner.values import stated
+from bayes_ilite.model.problem import Setting
 from bayes_ilite.results.average import Average
 from bayes_ilite.results.fit import Fit
 from bayes_ilite.results.weighing import labels_of
@@ -18,7 +19,7 @@ _SCHEDULE = {
     "warmup_pulls": "It plays uniformly while an arm on offer has fewer than {} rewards.",
     "delay": "Rewards reach it {} updates late.",
 }
-_SOFTENED = f"The fit blurs its hard maximum over {SOFTNESS:g} of each sd."
+_SOFTENED = "The fit blurs its hard maximum over {:g} of each sd."
 
 
 def _value(value: Any) -> str:
@@ -33,8 +34,9 @@ def _value(value: Any) -> str:
     return ", ".join(map(_value, value)) if isinstance(value, tuple) else f"{value:g}"
 
 
-def _sentences(learner: Learner) -> list[str]:
+def _sentences(setting: Setting) -> list[str]:
     """All but the policy."""
+    learner = setting.learner
     parts, changed = learner.parts, changed_fields(learner)
     words = {name: _value(value) for name, value in stated(learner).items() if name != "prior_covariance"}
     return [
@@ -43,7 +45,7 @@ def _sentences(learner: Learner) -> list[str]:
         *["It never forgets."] * (not parts.forgets),
         *["The true means do not change."] * ("world_drift" not in changed),
         *(sentence.format(changed[name]) for name, sentence in _SCHEDULE.items() if name in changed),
-        *[_SOFTENED] * isinstance(parts.policy, HardMaximum),
+        *[_SOFTENED.format(setting.softness)] * isinstance(parts.policy, HardMaximum),
     ]
 
 
@@ -52,7 +54,7 @@ def assumptions(fit: Fit) -> list[str]:
     members = [x.learner for x in posterior.candidates] if isinstance(posterior, Average) else [posterior.learner]
     holders: dict[str, list[str]] = defaultdict(list)
     for label, member in zip(labels_of(members), members, strict=True):
-        for sentence in _sentences(member):
+        for sentence in _sentences(Setting(fit.log, member, posterior.epochs)):
             holders[sentence].append(label)
     own = "Your own model may change how the choices follow from these beliefs and probabilities."
     return [

@@ -119,10 +119,9 @@ def _chances(posterior: Posterior, stretches: _Stretches, silence: Silence, rng:
         moves = np.sqrt(np.diff(variance, axis=0, prepend=0)) * rng.standard_normal(latent.shape)
         # An arm's first rewards depend on its true mean, so those stay the posterior's.
         latent = np.where(known > 0, drawn[:, slots[before]] + moves.cumsum(axis=0), latent)
-    values = posterior.values_in(silence.episode)
+    values, _, sums = posterior.tallies_at(posterior.values_in(silence.episode), pulls, latent)
     offered = None if posterior.log.offered is None else stretches.offered[points, None]
     player = Player(learner, values, exact=False, batched=True)
-    sums = learner.parts.beliefs.sums_at(values, pulls, latent)
     return _silent(
         sizes, player.respond(pulls, sums, Moment(stretches.played[points, None], pulls, offered))[0][..., silence.arm]
     )

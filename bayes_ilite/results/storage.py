@@ -86,7 +86,7 @@ def save(posterior: Posterior, summarised: xr.Dataset, path: str | os.PathLike[s
     described, drawn = _flattened(posterior)
     arrays = {f"log_{name}": getattr(log, name) for name in _LOG_ARRAYS}
     epochs = {field.name: getattr(posterior.epochs, field.name) for field in fields(Epochs)}
-    described["grain"] = {name: epochs.pop(name) for name in ("by_entry", "with_rewards")}
+    described["grain"] = {name: epochs.pop(name) for name in ("by_entry", "with_rewards", "for_an_optimist")}
     described["table"], cells = (None, {}) if log.given is None else encode_table(log.given)
     arrays |= {f"epochs_{name}": values for name, values in epochs.items()} | cells | drawn
     batch_names = None

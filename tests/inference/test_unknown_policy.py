@@ -22,6 +22,7 @@ from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import pose
 from bayes_ilite.results.arviz_compat import arviz
 from bayes_ilite.results.bridge_sampling import log_integral
+from bayes_ilite.results.marginal import LogEvidence, log_evidence
 from bayes_ilite.results.screening import Screened, screen
 
 PHI, UNKNOWN = with_priors("phi"), with_priors("unknown")
@@ -287,6 +288,48 @@ def test_screening_keeps_ucb_when_its_bonus_and_the_base_rate_are_both_free():
             for learner in (free, replace(free, base_rate=0.5))
         )
         assert unstated.rough > stated.rough - 1
+
+
+def small_bonus_on_rates(rng):
+    return algorithms.play(algorithms.ucb(0.25), [0.25, 0.3, 0.3], 600, rng, True)
+
+
+@pytest.mark.slow
+def test_an_optimist_on_success_rates_is_covered_without_its_base_rate():
+    rng, learner = np.random.default_rng(0), bi.Learner("arcsine_ucb", rewards="bernoulli", temperature=VAGUE)
+    runs = [small_bonus_on_rates(rng) for _ in range(12)]
+    coverage = [algorithms.coverage(bi.fit(bi.ActionLog.from_actions(a), learner, **LIGHTEST), m) for a, m in runs]
+    assert np.mean(coverage) + 2.5 * stats.sem(coverage) > 0.85
+
+
+def test_a_small_bonus_is_not_mistaken_for_a_cold_softmax():
+    rng = np.random.default_rng(0)
+    members = {x.policy: x for x in candidates_of(bi.Learner("unknown", rewards="bernoulli"))}
+    pair = members["arcsine_ucb"], members["softmax"]
+    for _ in range(4):
+        log = bi.ActionLog.from_actions(small_bonus_on_rates(rng)[0])
+        optimist, softmax = (screen(Coordinates(pose(log, x, "actions", None, None, False, pair), {})) for x in pair)
+        assert optimist.rough > softmax.rough
+
+
+@pytest.mark.parametrize("policy", ["ucb", "moss"])
+def test_a_free_bonus_on_success_rates_needs_the_base_rate_or_some_rewards(policy):
+    run = bi.simulate(bi.Learner(policy, rewards="bernoulli"), [0.2, 0.4], 50, seed=0)
+    log = bi.ActionLog.from_actions(run.log.actions, rewards=np.arange(50) % 2)
+    free = bi.Learner(policy, rewards="bernoulli", temperature=VAGUE)
+    with pytest.raises(bi.InputError, match="state base_rate"):
+        bi.fit(log, free, **QUIET)
+    assert pose(log, replace(free, base_rate=0.3), "actions", None, None, False).softness == 0.04
+    assert pose(log, free, "actions", None, None, True).all_known
+
+
+def test_an_estimate_that_a_stuck_chain_drags_down_does_not_hide_its_candidate(averaged, monkeypatch):
+    def dragged_down(posterior, coordinates):
+        return LogEvidence.of(log_evidence(posterior, coordinates) - 500 * (posterior.learner.policy == "phi"), 1.0)
+
+    monkeypatch.setattr(averaging, "log_evidence", dragged_down)
+    with pytest.warns(bi.ConvergenceWarning, match="The candidate phi did not converge"):
+        bi.fit(averaged.log, [PHI, with_priors("thompson")], draws=30, **QUIET)
 
 
 def test_a_stuck_candidate_fails_the_average_though_it_has_little_weight(averaged):

@@ -21,6 +21,12 @@ def _hinge(x: Any, softness: Any) -> Any:
     return 0.5 * (x + xp.sqrt(x * x + softness * softness))
 
 
+def _possible(angle: Any, pulls: Any) -> Any:
+    """Kept smoothly between the angles of no success and of no failure."""
+    edge, softness = _angle(0.25 / (pulls + 0.5)), 0.3 / xp.sqrt(pulls + 0.5)
+    return edge + _hinge(angle - edge, softness) - _hinge(angle - (math.pi - edge), softness)
+
+
 def _counts(values: Values, pulls: Any, successes: Any) -> tuple[Any, Any]:
     return values["prior_successes"] + successes, values["prior_failures"] + pulls - successes
 
@@ -77,11 +83,13 @@ class Beta(Beliefs):
 
     def sums_at(self, values: Values, pulls: Any, latent: Any) -> Any:
         """Successes S, kept smoothly within [0, n], such that (S + 1/4) / (n + 1/2) has the latent value's angle."""
-        angle, edge = self.origin(values) + latent, _angle(0.25 / (pulls + 0.5))
-        softness = 0.3 / xp.sqrt(pulls + 0.5)
-        inside = edge + _hinge(angle - edge, softness) - _hinge(angle - (math.pi - edge), softness)
+        inside = _possible(self.origin(values) + latent, pulls)
         # With no pulls the formula leaves a rounding error, which would show as a gap.
         return xp.where(pulls > 0, (pulls + 0.5) * xp.sin(0.5 * inside) ** 2 - 0.25, 0.0)
+
+    def overshoot(self, values: Values, pulls: Any, latent: Any) -> Any:
+        angle = self.origin(values) + latent
+        return angle - _possible(angle, pulls)
 
     def true_means(self, values: Values, latent: Any) -> Any:
         return xp.sin(xp.clip(self.origin(values) + latent, 0, math.pi) / 2) ** 2
