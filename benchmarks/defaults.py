@@ -105,6 +105,11 @@ UNNAMED = {
     "ε = 20 / (20 + t)": lambda bernoulli: algorithms.fading_epsilon(),
     "perturbed history": algorithms.perturbed_history,
 }
+# Where an unstated base rate is hardest to allow for: a rate's variance is greatest at one half, and least near 0.
+OTHER_RATES = {
+    "UCB1, rates from 0.2 to 0.8": (algorithms.ucb(), lambda rng: rng.uniform(0.2, 0.8, ARMS)),
+    "UCB, a quarter of the bonus, rates near 0.03": (algorithms.ucb(0.25), rates_near(0.03, 0.5)),
+}
 ONLY_FOR_RATES = {
     "UCB1": lambda _: algorithms.ucb(),
     "UCB1-Tuned": lambda _: algorithms.ucb1_tuned,
@@ -114,14 +119,15 @@ ONLY_FOR_RATES = {
 
 def _unnamed(seed, name, rewards):
     rng, bernoulli = np.random.default_rng([seed, 32]), rewards == "bernoulli"
-    truth = (rates_near(0.3, 0.5) if bernoulli else normal(0.5))(rng)
-    played = algorithms.play((UNNAMED | ONLY_FOR_RATES)[name](bernoulli), truth, ROUNDS, rng, bernoulli)
+    usual = rates_near(0.3, 0.5) if bernoulli else normal(0.5)
+    algorithm, world = OTHER_RATES.get(name) or ((UNNAMED | ONLY_FOR_RATES)[name](bernoulli), usual)
+    played = algorithms.play(algorithm, world(rng), ROUNDS, rng, bernoulli)
     return _scored(*played, bi.Learner("unknown", rewards=rewards), seed, **LIGHTEST)
 
 
 def unnamed_algorithms():
     """K = 3, T = 600, 40 runs a case, fitted as `unknown`: true means with sd 0.5, or rates near 0.3."""
-    for rewards, names in {"gaussian": UNNAMED, "bernoulli": UNNAMED | ONLY_FOR_RATES}.items():
+    for rewards, names in {"gaussian": UNNAMED, "bernoulli": UNNAMED | ONLY_FOR_RATES | OTHER_RATES}.items():
         for name in names:
             yield {"log": name, "rewards": rewards, **_row(repeat(_unnamed, 40, name, rewards))}
 
