@@ -28,7 +28,7 @@ def is_undecided(learner: Learner) -> bool:
 
 def _families(rewards: str, horizon: float | None) -> list[tuple[str, bool, dict[str, Any]]]:
     """Each one's policy; whether it goes by sample means; and its constants, which are free unless they were stated."""
-    near_one, bonus_size = Unknown(1, 1.5), Unknown(0.6, 2.5)
+    near_one, bonus_size = Unknown(1, 1.5), Unknown(1, 3)
     return [
         ("phi", False, {}),
         ("psi", False, {}),
