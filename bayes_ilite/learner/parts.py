@@ -142,7 +142,7 @@ class Beliefs(Part):
 
     def overshoot(self, values: Values, pulls: Any, latent: Any) -> Any:
         """How much of each latent value `sums_at` cuts off."""
-        return 0 * latent
+        raise NotImplementedError
 
     def at_latent(self, values: Values, pulls: Any, latent: Any) -> tuple[Any, Any]:
         return self.after(values, pulls, self.sums_at(values, pulls, latent))
