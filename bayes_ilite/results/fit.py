@@ -111,7 +111,7 @@ class Fit:
         """
         log, posterior = self.log, self.posterior
         return tabulated(
-            log, rounds, by, lambda at: step_table(log, at, None, **own_probabilities(posterior, at, prob))
+            log, rounds, by, lambda at: step_table(log, at, None, **own_probabilities(posterior, at, prob, self.untold))
         )
 
     def regressors(self, prob: float = 0.9, *, reference: Any = None) -> pd.DataFrame:

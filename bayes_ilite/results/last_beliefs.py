@@ -27,7 +27,9 @@ def last_beliefs(posterior: Posterior, prob: float, untold: np.ndarray) -> Summa
     closing = [_what_it_rests_on(posterior), *policy_sentences(posterior)]
     if log.n_episodes > 1:
         return Summary(table, "\n".join(_of_episodes(posterior, table, reasons, prob) + closing))
-    described = {"own_probability": own_probabilities(posterior, steps, prob)} if has_own_view(posterior) else {}
+    described = (
+        {"own_probability": own_probabilities(posterior, steps, prob, untold)} if has_own_view(posterior) else {}
+    )
     if posterior.learner.rewards == "bernoulli":
         empty = table["mean"].isna().to_numpy()
         described["lift"] = {name: np.where(empty, np.nan, x) for name, x in lifts(posterior, steps, prob).items()}
@@ -109,7 +111,7 @@ def _ranking(posterior: Posterior, table: pd.DataFrame, prob: float) -> str:
         f"{when} the learner {'believed' if row['believed_best'] >= 0.95 else 'most likely believed'} that {arm} had "
         f"the highest mean{' of those on offer' * int(on_offer < log.n_arms)}."
     )
-    if "own_probability" not in row:
+    if np.isnan(row.get("own_probability", np.nan)):
         return f"{first} Our probability for that is {_percent(row['believed_best'])}."
     ends = [_percent(row[f"own_probability_{end}"]) for end in ("lower", "upper")]
     interval = f" ({prob:.0%} interval {ends[0]} to {ends[1]})" * (ends[0] != ends[1])

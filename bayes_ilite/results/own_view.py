@@ -8,7 +8,7 @@ from bayes_ilite.learner.parts import Accuracy, chosen_by
 from bayes_ilite.learner.policies.thompson import Thompson
 from bayes_ilite.progress import progress_bar
 from bayes_ilite.results.posterior import Believed, Posterior
-from bayes_ilite.results.tables import describe_draws, joined
+from bayes_ilite.results.tables import describe_draws, joined, left_empty
 
 # Steps times draws, since each costs a quadrature.
 _BUDGET, _FEWEST_DRAWS = 500_000, 100
@@ -18,7 +18,9 @@ def has_own_view(posterior: Posterior) -> bool:
     return all(member.learner.parts.beliefs.has_sd for member, _ in posterior.by_learner)
 
 
-def own_probabilities(posterior: Posterior, steps: np.ndarray, prob: float) -> dict[str, np.ndarray]:
+def own_probabilities(
+    posterior: Posterior, steps: np.ndarray, prob: float, untold: np.ndarray
+) -> dict[str, np.ndarray]:
     """Described by (step, arm): the chance, by the learner's beliefs, that the arm is the best of those on offer."""
     if not has_own_view(posterior):
         raise InputError(
@@ -31,7 +33,7 @@ def own_probabilities(posterior: Posterior, steps: np.ndarray, prob: float) -> d
         for believed in zip(*(member.beliefs_at(steps, size) for member in members), strict=True):
             parts.append(describe_draws(np.concatenate([*map(_chances, members, believed)], axis=1), prob))
             bar.update(len(believed[0].means))
-    return joined(parts)
+    return left_empty(joined(parts), posterior.log, steps, untold)
 
 
 def _chances(posterior: Posterior, believed: Believed) -> np.ndarray:

@@ -80,11 +80,18 @@ def gaps_at(
     behind = posterior.references if references is None else references
     described = _reduce(posterior, steps, lambda e, _, means: describe_draws(means[..., [behind[e]]] - means, prob))
     if untold is not None:
-        layout, is_reference = posterior.log.layout, np.arange(posterior.log.n_arms) == behind[:, None]
+        is_reference = np.arange(posterior.log.n_arms) == behind[:, None]
         empty = (untold | untold[is_reference][:, None]) & ~is_reference
-        by_step = empty[layout.episode_of(layout.batch_of_steps(steps))]
-        described = {name: np.where(by_step, np.nan, values) for name, values in described.items()}
+        described = left_empty(described, posterior.log, steps, empty)
     return step_table(posterior.log, steps, behind, **described)
+
+
+def left_empty(
+    described: dict[str, np.ndarray], log: ActionLog, steps: np.ndarray, empty: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The (step, arm) values, with NaN for the (episode, arm) pairs that `empty` marks."""
+    by_step = empty[log.layout.episode_of(log.layout.batch_of_steps(steps))]
+    return {name: np.where(by_step, np.nan, values) for name, values in described.items()}
 
 
 def believed_best_at(posterior: Posterior, steps: np.ndarray) -> np.ndarray:

@@ -119,8 +119,9 @@ def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer(tmp_path):
     with pytest.warns(bi.ReadingWarning, match="Arm b was never pulled.*cannot tell its gap"):
         fit = bi.fit(bi.ActionLog.from_actions(["a"] * 500, arms=["a", "b"]), PLATFORM, **QUICK)
     assert "Arm b: the log cannot tell its gap." in fit.summary().text
-    for table in (fit.gaps(), fit.summary().table):
+    for table in (fit.gaps(), fit.own_probability(), fit.summary().table):
         assert (table[["mean", "sd", "lower", "upper"]].isna().all(axis=1) == (table["arm"] == "b")).all()
+    assert fit.summary().table["own_probability"].isna().tolist() == [False, True]
     bi.write_report(fit, tmp_path / "report.html")
 
 
