@@ -24,7 +24,10 @@ _FIRST_DRAWS, _DRAWS, _ORDINARY = 100, 4000, 0.02
 
 
 class Silence(NamedTuple):
-    """Its `stretches` are among those of the log. It was the longest of so many `tries`."""
+    """Its `stretches` are among those of the log. It was the longest of so many `tries`.
+
+    One that `opens` the free choices is `late` unless the arm had a forced pull before it.
+    """
 
     episode: int
     arm: int
@@ -32,6 +35,7 @@ class Silence(NamedTuple):
     opens: bool
     closes: bool
     tries: int
+    late: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,9 @@ class _Stretches:
             if (number, opens, closes) not in seen:
                 seen.add((number, opens, closes))
                 tries = 1 if opens or closes else int(heard[number])
-                yield Silence(number, arm, own[firsts[run] : ends[run]], bool(opens), bool(closes), tries)
+                during = own[firsts[run] : ends[run]]
+                late = bool(opens and not self.pulls[during[0], arm])
+                yield Silence(number, arm, during, bool(opens), bool(closes), tries, late)
 
 
 def unlikely_silences(posterior: Posterior) -> list[Silence]:

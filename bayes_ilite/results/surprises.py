@@ -27,9 +27,9 @@ class Surprises(NamedTuple):
 def surprises(posterior: Posterior) -> Surprises:
     log, (uneven, unserved) = posterior.log, uneven_warm_up(posterior)
     silences = unlikely_silences(posterior) if posterior.predicts else []
-    late = {(found.episode, found.arm) for found in silences if found.opens} | unserved
+    late = {(found.episode, found.arm) for found in silences if found.late} | unserved
     gone = {(found.episode, found.arm) for found in silences if found.closes}
-    paused = {(found.episode, found.arm) for found in silences if not found.opens and not found.closes}
+    paused = {(found.episode, found.arm) for found in silences if not found.late and not found.closes}
     sentences = [
         _missing_arm(log, *place, place in late, place in gone, place in paused)
         for place in sorted(late | gone | paused)
