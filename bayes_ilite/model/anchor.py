@@ -7,11 +7,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from bayes_ilite.learner.hierarchy import LOG_SPREAD_SD
-from bayes_ilite.model.laplace import Laplace, Linearised, inverse_world_root, weighed
+from bayes_ilite.model.laplace import MOST_STEPS, Laplace, Linearised, inverse_world_root, weighed
 from bayes_ilite.model.parameters import Parameters
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.rough_prior import RoughPrior
@@ -19,6 +18,17 @@ from bayes_ilite.model.rough_prior import RoughPrior
 _NUDGE = 0.01
 _MOST_STRETCHED = 12
 _MANY_EPISODES, _PROBES = 50, 32
+
+
+class Search(NamedTuple):
+    """The most Newton steps for the parameters, and the most scoring steps for x after each."""
+
+    newton: int
+    scoring: int
+
+
+# Both converge in a few steps, except for a learner that suits the log badly.
+FULL, BRIEF = Search(25, MOST_STEPS), Search(2, 5)
 
 
 class Belief(NamedTuple):
@@ -81,16 +91,16 @@ class _Probes(NamedTuple):
         return cls(white, density, 2 * softmax(ratio, axis=0) - halves.reshape(ratio.shape) / len(halves))
 
 
-def find_anchor(laplace: Laplace, prior: RoughPrior) -> Anchor:
+def find_anchor(laplace: Laplace, prior: RoughPrior, search: Search) -> Anchor:
     """Newton steps, alternating with EM for the Unknowns' spreads between subjects."""
     hierarchy, slots, group = laplace.problem.hierarchy, laplace.problem.epochs.episode, prior.group
     subjects, pooled = hierarchy.subjects, len(hierarchy.columns)
     moves, spread = np.zeros((prior.n_groups, prior.median.shape[1])), np.ones(prior.own.shape[2])
     x, last_step, reach = laplace.first_guess(prior.parameters(prior.median)), np.zeros(moves.shape), 1.0
-    for attempt in range(25, -1, -1):
+    for attempt in range(search.newton, -1, -1):
         points = prior.median + moves[group]
         parameters = prior.parameters(points)
-        here = laplace.linearise(parameters, laplace.find_mode(parameters, x).x)
+        here = laplace.linearise(parameters, laplace.find_mode(parameters, x, search.scoring).x)
         shift, stretch, gradient, curvature = _marginal_slopes(laplace, prior, points, here)
         own = prior.own * spread
         found = _gaussian_update(prior.shared, own, gradient + (curvature @ moves[..., None])[..., 0], curvature)
@@ -192,7 +202,8 @@ def _marginal_slopes(
 
     def gram(left: np.ndarray, right: np.ndarray, episodes: np.ndarray) -> np.ndarray:
         total, size = np.zeros((len(gradient), len(found), len(found))), len(found)
-        for s, rows in pd.Series(episodes).groupby(group[episodes]).indices.items():
+        ends = np.bincount(group[episodes]).cumsum()[:-1]
+        for s, rows in enumerate(np.split(np.argsort(group[episodes], kind="stable"), ends)):
             total[s] = left[rows].reshape(-1, size).T @ right[rows].reshape(-1, size)
         return total
 

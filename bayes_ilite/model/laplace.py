@@ -22,6 +22,7 @@ from bayes_ilite.model.paths import add_up_backward
 from bayes_ilite.model.problem import Problem
 from bayes_ilite.model.whitening import Root
 
+MOST_STEPS = 150
 _NUDGE = 1e-3
 # Past this, a one-sided difference is too rough to tell the free common level from the tightly held gaps.
 _LARGE_COUNT = 10_000
@@ -97,7 +98,7 @@ class Laplace:
         gradient = self.carry_back(root, slopes @ (evidence.counts - expected)[..., None])
         return Linearised(x, log_q, slopes, weight, gradient + self.prior_gradient(inverse_world_root(hidden), x), root)
 
-    def find_mode(self, parameters: Parameters, x: np.ndarray, most_steps: int = 150) -> Linearised:
+    def find_mode(self, parameters: Parameters, x: np.ndarray, most_steps: int = MOST_STEPS) -> Linearised:
         density, log = self.log_density(parameters, x).sum(), self.problem.log
         enough = min(0.02 * np.sqrt(log.n_episodes * log.n_arms), self._near / 5)
         here = self.linearise(parameters, x)

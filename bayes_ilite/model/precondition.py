@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from bayes_ilite.learner.hard_maximum import HardMaximum, is_walled
 from bayes_ilite.learner.parts import Values
-from bayes_ilite.model.anchor import find_anchor
+from bayes_ilite.model.anchor import FULL, Search, find_anchor
 from bayes_ilite.model.bending import bend
 from bayes_ilite.model.evidence import Evidence, least_shares
 from bayes_ilite.model.following import Following, Ruler
@@ -52,12 +52,12 @@ class Coordinates:
     The frame costs more than the Laplace approximation at the anchor, so it waits until it is wanted.
     """
 
-    def __init__(self, problem: Problem, drawn: Parameters) -> None:
+    def __init__(self, problem: Problem, drawn: Parameters, search: Search = FULL) -> None:
         with _searching():
             self.problem, self.prior = problem, RoughPrior.of(problem, drawn)
             at_median = self.prior.parameters(self.prior.median)
             self.laplace = laplace = _without_walls(problem, at_median)
-            self.anchor = anchor = find_anchor(laplace, self.prior) if self.prior.places else None
+            self.anchor = anchor = find_anchor(laplace, self.prior, search) if self.prior.places else None
             self.here = anchor.here if anchor else laplace.find_mode(at_median, laplace.first_guess(at_median))
 
     @cached_property

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from bayes_ilite.errors import InputError
 from bayes_ilite.learner.candidates import with_policy
 from bayes_ilite.learner.catalogue import FIELDS
@@ -11,6 +13,7 @@ from bayes_ilite.learner.learner import Learner
 from bayes_ilite.learner.unknown import Unknown
 from bayes_ilite.learner.values import as_given, unknowns
 from bayes_ilite.logs.action_log import ActionLog
+from bayes_ilite.model.anchor import BRIEF, FULL, Search
 from bayes_ilite.model.grain import default_resolution
 from bayes_ilite.model.precondition import Coordinates
 from bayes_ilite.model.problem import pose
@@ -35,17 +38,21 @@ def log_odds_against(log: ActionLog, learner: Learner, use_rewards: bool) -> lis
     # Wide cells are quicker, and can only count against a rival.
     resolution = default_resolution(learner, has_rivals=True)
 
-    def evidence(member: Learner) -> float:
+    def evidence(member: Learner, search: Search) -> float:
         try:
             problem = pose(log, member, "actions", resolution, None, use_rewards, others=members)
         except InputError:
             return math.nan
-        found = screen(Coordinates(problem, {}))
+        found = screen(Coordinates(problem, {}, search))
         # Laplace's method falls short of a hard maximum's evidence, which must not count against the stated learner.
         return found.at_most if member is learner and isinstance(learner.parts.policy, HardMaximum) else found.rough
 
-    own, rivals = evidence(learner), [member for member in members[1:] if member != learner]
-    return [(rival, evidence(rival) - own) for rival in rivals]
+    own, rivals = evidence(learner, FULL), [member for member in members[1:] if member != learner]
+    # Hopeless rivals take the longest to settle, so only the one that leads after a brief search gets a full one.
+    found = np.array([evidence(rival, BRIEF) for rival in rivals])
+    for leader in np.argsort(-found)[:1]:
+        found[leader] = evidence(rivals[leader], FULL)
+    return list(zip(rivals, found - own, strict=True))
 
 
 def better_policy(log: ActionLog, learner: Learner, use_rewards: bool) -> list[str]:
