@@ -40,13 +40,17 @@ class Silence(NamedTuple):
 
 @dataclass(frozen=True)
 class _Stretches:
-    """Parts of epochs that have a free choice. The arrays by arm are the counts, the pulls known and the offer."""
+    """Parts of epochs that have a free choice.
+
+    By arm: the counts, the earlier pulls whose rewards were known, whether there was any earlier pull, and the offer.
+    """
 
     epoch: np.ndarray
     episode: np.ndarray
     played: np.ndarray
     counts: np.ndarray
     pulls: np.ndarray
+    tried: np.ndarray
     offered: np.ndarray
 
     @classmethod
@@ -64,6 +68,7 @@ class _Stretches:
             layout.played(layout.batch_of(starts)),
             counts,
             layout.known_before(layout.batch_of(starts), posterior.learner.delay),
+            layout.known_before(layout.batch_of(starts), delay=0) > 0,
             np.ones(counts.shape, dtype=bool) if offered is None else offered,
         )
 
@@ -83,7 +88,7 @@ class _Stretches:
                 seen.add((number, opens, closes))
                 tries = 1 if opens or closes else int(heard[number])
                 during = own[firsts[run] : ends[run]]
-                late = bool(opens and not self.pulls[during[0], arm])
+                late = bool(opens and not self.tried[during[0], arm])
                 yield Silence(number, arm, during, bool(opens), bool(closes), tries, late)
 
 

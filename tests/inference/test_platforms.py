@@ -125,11 +125,12 @@ def test_an_arm_that_was_never_chosen_is_said_to_have_no_answer(tmp_path):
     bi.write_report(fit, tmp_path / "report.html")
 
 
-def test_a_silence_after_a_forced_pull_is_not_taken_for_a_late_start():
+@pytest.mark.parametrize("delay", [0, 3])
+def test_a_silence_after_a_forced_pull_is_not_taken_for_a_late_start(delay):
     actions = ["a", "b"] + ["a"] * 500 + ["a", "b"] * 50
     log = bi.ActionLog.from_actions(actions, forced=np.arange(len(actions)) < 2)
     with pytest.warns(bi.ReadingWarning, match="Arm b had no pull for a long stretch, which"):
-        bi.fit(log, replace(PLATFORM, lapse=0.2), **QUICK)
+        bi.fit(log, replace(PLATFORM, lapse=0.2, delay=delay), **QUICK)
 
 
 def test_before_any_reward_a_platform_without_a_prior_has_gaps_of_exactly_zero():
