@@ -108,6 +108,7 @@ class Fit:
         """round, arm, mean, sd, lower, upper of the *learner's* probability that the arm is the best on offer.
 
         This is the "chance to be best" that a platform shows. A long table rests on fewer draws, and at least 100.
+        It is NaN for an arm whose gap the log cannot tell, as in `gaps`.
         """
         log, posterior = self.log, self.posterior
         return tabulated(

@@ -11,7 +11,7 @@ from bayes_ilite.logs.labels import step_label
 from bayes_ilite.model.evidence import held_at_floor, least_shares
 from bayes_ilite.results.own_view import has_own_view, lifts, own_probabilities
 from bayes_ilite.results.posterior import Posterior
-from bayes_ilite.results.tables import believed_best_at, gaps_at
+from bayes_ilite.results.tables import believed_best_at, gaps_at, left_empty
 from bayes_ilite.results.weighing import policy_sentences
 from bayes_ilite.summary import Summary
 
@@ -31,8 +31,7 @@ def last_beliefs(posterior: Posterior, prob: float, untold: np.ndarray) -> Summa
         {"own_probability": own_probabilities(posterior, steps, prob, untold)} if has_own_view(posterior) else {}
     )
     if posterior.learner.rewards == "bernoulli":
-        empty = table["mean"].isna().to_numpy()
-        described["lift"] = {name: np.where(empty, np.nan, x) for name, x in lifts(posterior, steps, prob).items()}
+        described["lift"] = left_empty(lifts(posterior, steps, prob), log, steps, table["mean"].isna().to_numpy()[None])
     for name, found in described.items():
         table[[name, f"{name}_lower", f"{name}_upper"]] = np.concatenate(
             [found[x] for x in ("mean", "lower", "upper")]
